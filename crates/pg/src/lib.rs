@@ -1,0 +1,1 @@
+//! PostgreSQL's types, casts, operators and functions as DataFusion extensions.

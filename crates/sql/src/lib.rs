@@ -1,0 +1,1 @@
+//! Bennu's SQL layer: parser, catalog, binder, scans, writes and transactions.

@@ -1,0 +1,1 @@
+//! Bennu's versioned column-family store on sled.
