@@ -1,0 +1,6 @@
+//! syntax
+
+pub mod copy;
+pub mod ddl;
+pub mod dialect;
+pub mod write;

@@ -1,0 +1,1 @@
+//! Pushdown agrees with a full scan.
