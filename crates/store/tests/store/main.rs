@@ -1,1 +1,3 @@
 //! Integration tests of `bennu-store`.
+
+mod formats;
