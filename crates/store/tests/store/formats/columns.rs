@@ -152,5 +152,5 @@ fn a_bloom_filter_finds_its_keys_and_few_others() {
 
     let mut small = BloomFilter::with_capacity(1);
     small.insert(hash(1));
-    assert_eq!(hex(&small.to_bytes()[..12]), "BLOOM");
+    assert_eq!(hex(&small.to_bytes()[..12]), "00 80 00 00 00 00 20 00 00 00 00 10");
 }

@@ -95,7 +95,7 @@ fn the_encoding_is_pinned() {
 fn the_salt_is_pinned() {
     let spec = KeySpec { columns: vec![KeyColumn::new(ValueType::Int32)], salt_buckets: Some(256) };
     let salts: Vec<u8> = (0..4).map(|value| encode(&spec, &[Datum::Int(value)]).unwrap()[0]).collect();
-    assert_eq!(hex(&salts), "SALTS");
+    assert_eq!(hex(&salts), "d9 66 82 aa");
     assert_eq!(spec.buckets().count(), 256);
 }
 
