@@ -1,6 +1,160 @@
-//! syntax
+//! Text to syntax trees. Queries and expressions are sqlparser's trees; every other statement has a tree of Bennu's.
+//!
+//! Invariant: a [`Statement`] is one that Bennu knows. Nothing else gets past this module, inside EXPLAIN or PREPARE
+//! either, so nothing that sqlparser accepts for other databases can reach a planner.
 
+pub mod control;
 pub mod copy;
+pub mod cursor;
 pub mod ddl;
+mod depth;
 pub mod dialect;
+pub mod error;
+pub mod setting;
+pub mod shape;
+mod tokens;
+pub mod utility;
+pub mod words;
 pub mod write;
+
+use bennu_pg::{Error, Result};
+use sqlparser::ast;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+pub use tokens::tokenize;
+
+use self::dialect::BennuDialect;
+use self::words::Words;
+use crate::error::IntoSql;
+
+/// A subquery takes two levels, so this allows about a hundred of them, one inside the other.
+const NESTING_MAX: usize = 256;
+
+#[derive(Debug)]
+pub enum Statement {
+    Plannable(Plannable),
+    Copy(Box<copy::Statement>),
+    Ddl(Box<ddl::Ddl>),
+    Control(control::Control),
+    Setting(setting::Setting),
+    Declare(cursor::Declare),
+    Cursor(cursor::CursorCommand),
+    Explain(utility::Explain),
+    Prepare(utility::Prepare),
+    Execute(utility::Execute),
+    /// With no name, all.
+    Deallocate(Option<String>),
+    Discard(utility::Discard),
+    /// Pools send it to reset a connection. There is never a LISTEN to undo.
+    Unlisten,
+    Upkeep(utility::Upkeep),
+}
+
+/// A statement that is bound to a plan, and may have parameters.
+#[derive(Debug)]
+pub enum Plannable {
+    Query(Box<ast::Query>),
+    Write(Box<write::Statement>),
+}
+
+impl Statement {
+    /// The query or write in the statement, if it has one.
+    pub fn plannable(&self) -> Option<&Plannable> {
+        match self {
+            Self::Plannable(plannable)
+            | Self::Declare(cursor::Declare { query: plannable, .. })
+            | Self::Explain(utility::Explain { subject: utility::Explained::Statement(plannable), .. }) => Some(plannable),
+            _ => None,
+        }
+    }
+}
+
+/// PostgreSQL's statements that Bennu has nothing like, by their first words.
+const UNSUPPORTED: [&str; 13] = [
+    "CALL",
+    "CLUSTER",
+    "COMMIT PREPARED",
+    "DO",
+    "IMPORT FOREIGN SCHEMA",
+    "LISTEN",
+    "LOAD",
+    "MERGE",
+    "NOTIFY",
+    "REASSIGN OWNED",
+    "REFRESH MATERIALIZED VIEW",
+    "ROLLBACK PREPARED",
+    "SECURITY LABEL",
+];
+
+/// Every statement among the tokens. One syntax error anywhere means that none of them runs.
+pub fn parse(tokens: Vec<TokenWithSpan>) -> Result<Vec<Statement>> {
+    parse_all(tokens, |parser| {
+        let mut statements = Vec::new();
+        loop {
+            while parser.consume_token(&Token::SemiColon) {}
+            if parser.at_statement_end() {
+                return Ok(statements);
+            }
+            statements.push(statement(parser)?);
+            if !parser.at_statement_end() {
+                return Err(parser.unexpected());
+            }
+        }
+    })
+}
+
+/// A query that the catalog stores as text.
+pub fn parse_query(text: &str) -> Result<ast::Query> {
+    parse_stored(text, |parser| Ok(*parser.parse_query().sql()?))
+}
+
+/// An expression that the catalog stores as text.
+pub fn parse_expression(text: &str) -> Result<ast::Expr> {
+    parse_stored(text, |parser| parser.parse_expr().sql())
+}
+
+/// Places in stored text would mean nothing to the client, so its tokens have none.
+fn parse_stored<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+    parse_all(tokenize(text)?.into_iter().map(|token| TokenWithSpan::wrap(token.token)).collect(), rule)
+}
+
+fn parse_all<T>(tokens: Vec<TokenWithSpan>, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+    depth::check(&tokens)?;
+    let end = tokens.last().map(|last| last.span.end);
+    let mut parser =
+        Parser::new(&BennuDialect).with_recursion_limit(NESTING_MAX).with_tokens_with_locations(tokens);
+    let parsed = rule(&mut parser)
+        .and_then(|tree| if parser.peek_token_ref().token == Token::EOF { Ok(tree) } else { Err(parser.unexpected()) });
+    parsed.map_err(|error| match end {
+        Some(end) if error.state == bennu_pg::SqlState::SyntaxError && parser.at_statement_end() => error::at(error, end),
+        _ => error,
+    })
+}
+
+fn statement(parser: &mut Parser) -> Result<Statement> {
+    if let Some(name) = UNSUPPORTED.iter().find(|name| parser.sees(name)) {
+        return Err(Error::unsupported(name));
+    }
+    Ok(if let Some(control) = control::parse(parser)? {
+        Statement::Control(control)
+    } else if let Some(statement) = utility::parse(parser)? {
+        statement
+    } else if let Some(command) = cursor::parse(parser)? {
+        Statement::Cursor(command)
+    } else if let Some(copy) = copy::parse(parser)? {
+        Statement::Copy(Box::new(copy))
+    } else if let Some(ddl) = ddl::parse(parser)? {
+        Statement::Ddl(Box::new(ddl))
+    } else if let Some(setting) = setting::parse(parser)? {
+        Statement::Setting(setting)
+    } else {
+        Statement::Plannable(plannable(parser)?)
+    })
+}
+
+fn plannable(parser: &mut Parser) -> Result<Plannable> {
+    Ok(match write::parse(parser)? {
+        Some(write) => Plannable::Write(Box::new(write)),
+        None => Plannable::Query(parser.parse_query().sql()?),
+    })
+}

@@ -1,0 +1,307 @@
+//! Prepared statements, and the cache that gives statements sent as text the same savings.
+//!
+//! Invariant: a bound plan runs only under the catalog version and the settings that it was bound under. Otherwise the
+//! statement is bound again, to the same parameter types, and must give the same column types.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bennu_pg::{Result, Type, bail, error};
+use datafusion::common::ScalarValue;
+use parking_lot::Mutex;
+use quick_cache::Weighter;
+use quick_cache::unsync::Cache;
+use sqlparser::tokenizer::TokenWithSpan;
+
+use super::outcome::text_columns;
+use super::{Connection, Outcome, Settings};
+use crate::bind::{Binder, OutputColumn};
+use crate::catalog::CatalogVersion;
+use crate::execute::{Execution, Query};
+use crate::syntax::cursor::CursorCommand;
+use crate::syntax::setting::Setting;
+use crate::syntax::shape::{Shape, shape};
+use crate::syntax::{self, Plannable, Statement};
+use crate::write::{self, BoundWrite};
+
+/// A bound statement takes some hundreds of bytes for each byte of its text, so this keeps a connection's cache to a
+/// few megabytes: room for hundreds of short statements, or a few that write a hundred rows.
+const CACHED_TEXT_BYTES: u64 = 64 << 10;
+
+/// One statement of a simple query.
+pub struct Parsed {
+    text: Arc<str>,
+    form: Form,
+}
+
+enum Form {
+    Tree(Arc<Statement>),
+    /// Not parsed at all, since its shape is likely to be cached.
+    Shaped { shape: Shape, literals: Vec<String>, tokens: Vec<TokenWithSpan> },
+}
+
+pub struct Prepared {
+    pub(super) text: Arc<str>,
+    /// `None` if the text is empty.
+    pub(super) statement: Option<Arc<Statement>>,
+    parameter_types: Vec<Type>,
+    columns: Option<Arc<[OutputColumn]>>,
+    bound: Mutex<Option<Arc<Bound>>>,
+}
+
+pub(super) struct Bound {
+    pub plan: Plan,
+    parameter_types: Vec<Type>,
+    catalog: CatalogVersion,
+    settings: Arc<Settings>,
+    /// False if it holds the time, as `'now'::timestamp` does, or if binding it raises a notice.
+    repeatable: bool,
+}
+
+pub(super) enum Plan {
+    Query { query: Query, columns: Arc<[OutputColumn]>, locks_rows: bool },
+    Write(BoundWrite),
+}
+
+pub(super) struct Statements {
+    pub named: HashMap<String, Arc<Prepared>>,
+    pub recent: Cache<Recent, Arc<Prepared>, ByTextLength>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Recent {
+    Text(Arc<str>, Vec<Type>),
+    Shape(Shape),
+}
+
+#[derive(Clone)]
+pub(super) struct ByTextLength;
+
+impl Weighter<Recent, Arc<Prepared>> for ByTextLength {
+    fn weight(&self, _: &Recent, prepared: &Arc<Prepared>) -> u64 {
+        prepared.text.len() as u64 + 1
+    }
+}
+
+impl Default for Statements {
+    fn default() -> Self {
+        Self { named: HashMap::new(), recent: Cache::with_weighter(256, CACHED_TEXT_BYTES, ByTextLength) }
+    }
+}
+
+impl Prepared {
+    pub fn parameter_types(&self) -> &[Type] {
+        &self.parameter_types
+    }
+
+    /// `None` if it gives no rows.
+    pub fn columns(&self) -> Option<&Arc<[OutputColumn]>> {
+        self.columns.as_ref()
+    }
+
+    /// The plan for this execution: the one kept, if it is still good.
+    pub(super) fn bound(&self, plannable: &Plannable, execution: &Execution) -> Result<Arc<Bound>> {
+        let mut kept = self.bound.lock();
+        if let Some(bound) = kept.as_ref().filter(|bound| bound.is_good_for(execution)) {
+            return Ok(bound.clone());
+        }
+        let bound = Arc::new(Bound::new(plannable, &self.parameter_types, execution)?);
+        if kept.as_ref().is_some_and(|before| !before.plan.column_types().eq(bound.plan.column_types())) {
+            bail!(FeatureNotSupported, "cached plan must not change result type");
+        }
+        *kept = Some(bound.clone());
+        Ok(bound)
+    }
+
+    fn is_good_for(&self, execution: &Execution) -> bool {
+        self.bound.lock().as_ref().is_some_and(|bound| bound.is_good_for(execution))
+    }
+}
+
+impl Bound {
+    fn new(plannable: &Plannable, parameter_types: &[Type], execution: &Execution) -> Result<Self> {
+        let session = &execution.session;
+        session.did_unrepeatable.store(false, Ordering::Relaxed);
+        let mut binder = Binder::new(session.clone(), execution.catalog.clone(), parameter_types);
+        let (plan, bindings) = match plannable {
+            Plannable::Query(query) => {
+                let (bound, bindings) = (binder.query(query)?, binder.finish()?);
+                let (query, columns) = (Query::new(bound.plan), bound.columns.into());
+                (Plan::Query { query, columns, locks_rows: bindings.locks_rows }, bindings)
+            }
+            Plannable::Write(statement) => (Plan::Write(write::bind(&mut binder, statement)?), binder.finish()?),
+        };
+        Ok(Self {
+            plan,
+            parameter_types: bindings.parameter_types,
+            catalog: execution.catalog.version(),
+            settings: session.settings(),
+            repeatable: !session.did_unrepeatable.load(Ordering::Relaxed),
+        })
+    }
+
+    fn is_good_for(&self, execution: &Execution) -> bool {
+        let settings = execution.session.settings();
+        self.repeatable
+            && self.catalog == execution.catalog.version()
+            && (Arc::ptr_eq(&self.settings, &settings) || self.settings.binds_like(&settings))
+    }
+}
+
+impl Plan {
+    pub fn columns(&self) -> Option<&Arc<[OutputColumn]>> {
+        match self {
+            Self::Query { columns, .. } => Some(columns),
+            Self::Write(write) => write.columns(),
+        }
+    }
+
+    fn column_types(&self) -> impl Iterator<Item = &Type> {
+        self.columns().into_iter().flat_map(|columns| columns.iter().map(|column| &column.ty))
+    }
+}
+
+impl Connection {
+    /// Splits a simple query into its statements. [`run`](Self::run) each and read its rows, then [`sync`](Self::sync).
+    pub fn parse(&mut self, sql: &str) -> Result<Vec<Parsed>> {
+        let parsed = self.split(sql);
+        self.failing_on_error(parsed)
+    }
+
+    pub async fn run(&mut self, parsed: Parsed) -> Result<Outcome> {
+        let outcome = self.run_parsed(parsed).await;
+        self.failing_on_error(outcome)
+    }
+
+    /// Prepares one statement, or none. A type that is missing or `Unknown` is inferred.
+    pub async fn prepare(&mut self, sql: &str, parameter_types: &[Type]) -> Result<Arc<Prepared>> {
+        let prepared = self.prepare_text(sql.into(), parameter_types).await;
+        self.failing_on_error(prepared)
+    }
+
+    /// `parameters` have the Arrow forms of [`Prepared::parameter_types`].
+    pub async fn execute(&mut self, prepared: &Prepared, parameters: Vec<ScalarValue>) -> Result<Outcome> {
+        self.start_statement(&prepared.text);
+        let outcome = self.dispatch(prepared, parameters).await;
+        self.failing_on_error(outcome)
+    }
+
+    /// Names a statement, as SQL's PREPARE does. Only the empty name can be given twice.
+    pub fn remember(&mut self, name: &str, prepared: Arc<Prepared>) -> Result<()> {
+        if !name.is_empty() && self.statements.named.contains_key(name) {
+            bail!(DuplicatePreparedStatement, "prepared statement \"{name}\" already exists");
+        }
+        self.statements.named.insert(name.to_owned(), prepared);
+        Ok(())
+    }
+
+    pub fn recall(&self, name: &str) -> Result<Arc<Prepared>> {
+        let named = self.statements.named.get(name).cloned();
+        named.ok_or_else(|| error!(InvalidSqlStatementName, "prepared statement \"{name}\" does not exist"))
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.statements.named.remove(name);
+    }
+
+    fn failing_on_error<T>(&mut self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|_| self.fail())
+    }
+
+    fn split(&mut self, sql: &str) -> Result<Vec<Parsed>> {
+        let (text, tokens) = (Arc::<str>::from(sql), syntax::tokenize(sql)?);
+        if let Some((shape, literals)) = shape(&tokens) {
+            return Ok(vec![Parsed { text, form: Form::Shaped { shape, literals, tokens } }]);
+        }
+        let statements = syntax::parse(tokens)?;
+        self.in_batch = statements.len() > 1;
+        Ok(statements.into_iter().map(|tree| Parsed { text: text.clone(), form: Form::Tree(tree.into()) }).collect())
+    }
+
+    async fn run_parsed(&mut self, Parsed { text, form }: Parsed) -> Result<Outcome> {
+        self.start_statement(&text);
+        let statement = match form {
+            Form::Tree(statement) => Some(statement),
+            Form::Shaped { shape, literals, tokens } => match self.prepare_shape(&text, shape, &literals).await {
+                Ok((prepared, parameters)) => return self.dispatch(&prepared, parameters).await,
+                // Either the statement needs its literals in place, or it is wrong, and its own text says best how.
+                Err(_) => only_statement(tokens)?,
+            },
+        };
+        let prepared = Box::pin(self.prepare_tree(text, statement, &[])).await?;
+        if !prepared.parameter_types.is_empty() {
+            bail!(UndefinedParameter, "there is no parameter $1");
+        }
+        self.dispatch(&prepared, Vec::new()).await
+    }
+
+    async fn prepare_shape(
+        &mut self,
+        text: &Arc<str>,
+        shape: Shape,
+        literals: &[String],
+    ) -> Result<(Arc<Prepared>, Vec<ScalarValue>)> {
+        let prepared = self.recently_prepared(Recent::Shape(shape), text).await?;
+        let session = self.session.as_pg();
+        let values = prepared.parameter_types.iter().zip(literals).map(|(ty, text)| ty.read_text(text, &session));
+        let values = values.collect::<Result<_>>()?;
+        Ok((prepared, values))
+    }
+
+    async fn prepare_text(&mut self, text: Arc<str>, parameter_types: &[Type]) -> Result<Arc<Prepared>> {
+        self.start_statement(&text);
+        self.recently_prepared(Recent::Text(text.clone(), parameter_types.to_vec()), &text).await
+    }
+
+    /// A cached statement is used only as it was bound: to the client it is new, so its types must be inferred anew.
+    async fn recently_prepared(&mut self, key: Recent, text: &Arc<str>) -> Result<Arc<Prepared>> {
+        if let Some(prepared) = self.statements.recent.get(&key).cloned() {
+            self.refuse_if_failed(prepared.statement.as_deref())?;
+            if prepared.is_good_for(&self.begin_execution(Arc::default()).await?) {
+                return Ok(prepared);
+            }
+        }
+        let (tokens, parameter_types) = match &key {
+            Recent::Text(text, types) => (syntax::tokenize(text)?, types),
+            Recent::Shape(shape) => (shape.tokens.iter().cloned().map(TokenWithSpan::wrap).collect(), &shape.parameter_types),
+        };
+        let prepared = Box::pin(self.prepare_tree(text.clone(), only_statement(tokens)?, parameter_types)).await?;
+        if prepared.bound.lock().is_some() {
+            self.statements.recent.insert(key, prepared.clone());
+        }
+        Ok(prepared)
+    }
+
+    pub(super) async fn prepare_tree(
+        &mut self,
+        text: Arc<str>,
+        statement: Option<Arc<Statement>>,
+        parameter_types: &[Type],
+    ) -> Result<Arc<Prepared>> {
+        self.refuse_if_failed(statement.as_deref())?;
+        let bound = match statement.as_deref().and_then(Statement::plannable) {
+            Some(plannable) => Some(Bound::new(plannable, parameter_types, &self.begin_execution(Arc::default()).await?)?),
+            None => None,
+        };
+        let columns = match statement.as_deref() {
+            Some(Statement::Plannable(_)) => bound.as_ref().and_then(|bound| bound.plan.columns().cloned()),
+            Some(Statement::Explain(_)) => Some(text_columns(&["QUERY PLAN"])),
+            Some(Statement::Execute(execute)) => self.recall(&execute.name)?.columns.clone(),
+            Some(Statement::Cursor(CursorCommand::Fetch { name, .. })) => self.cursor_columns(name),
+            Some(Statement::Setting(Setting::Show(name))) => Some(text_columns(&[Settings::label(name)])),
+            Some(Statement::Setting(Setting::ShowAll)) => Some(text_columns(&["name", "setting", "description"])),
+            _ => None,
+        };
+        let parameter_types = bound.as_ref().map_or(parameter_types, |bound| &bound.parameter_types).to_vec();
+        Ok(Arc::new(Prepared { text, statement, parameter_types, columns, bound: Mutex::new(bound.map(Arc::new)) }))
+    }
+}
+
+fn only_statement(tokens: Vec<TokenWithSpan>) -> Result<Option<Arc<Statement>>> {
+    let mut statements = syntax::parse(tokens)?;
+    if statements.len() > 1 {
+        bail!(SyntaxError, "cannot insert multiple commands into a prepared statement");
+    }
+    Ok(statements.pop().map(Arc::new))
+}

@@ -1,0 +1,122 @@
+//! DataFusion as Bennu sets it up: its memory, its rules, and the planner for Bennu's own operators.
+//!
+//! The binder has typed every expression and planned every subquery. So no function is registered here, no analyzer
+//! runs, and the rules that would do those jobs another way are left out.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bennu_pg::Result;
+use datafusion::catalog::Session;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result as PlanResult;
+use datafusion::execution::context::QueryPlanner;
+use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryReservation};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::Optimizer;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
+use datafusion::prelude::SessionConfig;
+
+use crate::{EngineOptions, operators, scan};
+
+const RULES_LEFT_OUT: [&str; 8] = [
+    "rewrite_set_comparison",
+    "decorrelate_predicate_subquery",
+    "scalar_subquery_to_join",
+    "decorrelate_lateral_join",
+    "replace_distinct_aggregate",
+    "unions_to_filter",
+    "extract_leaf_expressions",
+    "push_down_leaf_projections",
+];
+
+pub struct Runtime {
+    /// Each statement plans in a copy.
+    pub(super) state: SessionState,
+    pub(super) direct_path: bool,
+}
+
+impl Runtime {
+    /// Empties `spill_folder` of what a killed process left there.
+    pub fn new(spill_folder: &Path, options: &EngineOptions) -> Result<Self> {
+        if spill_folder.exists() {
+            std::fs::remove_dir_all(spill_folder)?;
+        }
+        let environment = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::new(GreedyMemoryPool::new(options.query_memory_bytes)))
+            .with_temp_file_path(spill_folder)
+            .build_arc()?;
+        let logical_rules = Optimizer::new().rules.into_iter().filter(|rule| !RULES_LEFT_OUT.contains(&rule.name()));
+        let mut physical_rules = vec![scan::physical_rule()];
+        physical_rules.extend(PhysicalOptimizer::new().rules);
+        physical_rules.push(Arc::new(YieldAfterJoins));
+        let state = SessionStateBuilder::new()
+            .with_config(configuration())
+            .with_runtime_env(environment)
+            .with_analyzer_rules(Vec::new())
+            .with_optimizer_rules(logical_rules.collect())
+            .with_physical_optimizer_rules(physical_rules)
+            .with_query_planner(Arc::new(Planner))
+            .build();
+        Ok(Self { state, direct_path: options.direct_path })
+    }
+
+    pub(super) fn reserve_memory(&self, holder: &str) -> MemoryReservation {
+        MemoryConsumer::new(holder).register(&self.state.runtime_env().memory_pool)
+    }
+}
+
+fn configuration() -> SessionConfig {
+    let mut configuration = SessionConfig::new().with_create_default_catalog_and_schema(false);
+    let options = configuration.options_mut();
+    // Scans bring their own partitions. All other sources stay in one, and so keep their order.
+    options.optimizer.enable_round_robin_repartition = false;
+    options.execution.use_row_number_estimates_to_optimize_partitioning = true;
+    // A join hands up to this many keys to the scan of its other side, which seeks to each.
+    options.optimizer.hash_join_inlist_pushdown_max_distinct_values = 2048;
+    configuration
+}
+
+#[derive(Debug)]
+struct Planner;
+
+#[async_trait]
+impl QueryPlanner for Planner {
+    async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        DefaultPhysicalPlanner::with_extension_planners(vec![operators::planner()]).create_physical_plan(plan, session).await
+    }
+}
+
+/// DataFusion yields only as it reads its sources. A join can work for hours on one batch, deaf to any cancel.
+#[derive(Debug)]
+struct YieldAfterJoins;
+
+impl PhysicalOptimizerRule for YieldAfterJoins {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> PlanResult<Arc<dyn ExecutionPlan>> {
+        plan.transform_up(|node| {
+            Ok(if node.is::<CrossJoinExec>() || node.is::<NestedLoopJoinExec>() || node.is::<HashJoinExec>() {
+                Transformed::yes(Arc::new(CooperativeExec::new(node)) as _)
+            } else {
+                Transformed::no(node)
+            })
+        })
+        .data()
+    }
+
+    fn name(&self) -> &str {
+        "yield_after_joins"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
