@@ -89,7 +89,8 @@ impl Engine {
             bail!(InvalidAuthorizationSpecification, "role \"{}\" does not exist or may not log in", login.user);
         };
         let database = first.find_database(&login.database);
-        let database = database.ok_or_else(|| error!(InvalidCatalogName, "database \"{}\" does not exist", login.database))?;
+        let database =
+            database.ok_or_else(|| error!(InvalidCatalogName, "database \"{}\" does not exist", login.database))?;
         let catalog = self.newest_catalog(database.oid).await?;
         let session = {
             let mut sessions = self.0.sessions.lock();

@@ -28,8 +28,8 @@ pub use bennu_pg as pg;
 pub use bennu_store as store;
 pub use bind::OutputColumn;
 pub use connection::{
-    Connection, CopyIn, CopyOut, Interrupt, Login, Notice, Outcome, Parsed, Prepared, Rows, Session,
-    Severity, Tag, TransactionStatus,
+    Connection, CopyIn, CopyOut, Interrupt, Login, Notice, Outcome, Parsed, Prepared, Rows, Session, Severity, Tag,
+    TransactionStatus,
 };
 pub use engine::{Engine, EngineOptions};
 pub use scan::EmbeddedRead;

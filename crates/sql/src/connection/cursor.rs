@@ -49,8 +49,14 @@ impl Cursors {
             bail!(DuplicateCursor, "cursor \"{}\" already exists", declare.name);
         }
         self.declared += 1;
-        let reader =
-            Reader { source: Some(source), kept: VecDeque::new(), computed: 0, position: 0, scroll: declare.scroll, memory };
+        let reader = Reader {
+            source: Some(source),
+            kept: VecDeque::new(),
+            computed: 0,
+            position: 0,
+            scroll: declare.scroll,
+            memory,
+        };
         let life = if declare.hold { Life::ToBeHeld } else { Life::Transaction };
         let cursor = Cursor { columns, number: self.declared, life, reader: Arc::new(Mutex::new(reader)) };
         self.open.insert(declare.name.clone(), cursor);

@@ -32,7 +32,10 @@ impl Connection {
             None | Some(Statement::Control(Control::Commit { .. } | Control::Rollback { .. } | Control::RollbackTo(_)))
         );
         if self.status() == TransactionStatus::Failed && !may_run {
-            bail!(InFailedSqlTransaction, "current transaction is aborted, commands ignored until end of transaction block");
+            bail!(
+                InFailedSqlTransaction,
+                "current transaction is aborted, commands ignored until end of transaction block"
+            );
         }
         Ok(())
     }
@@ -56,7 +59,12 @@ impl Connection {
         }
     }
 
-    async fn run_other(&mut self, prepared: &Prepared, statement: &Statement, parameters: Vec<ScalarValue>) -> Result<Outcome> {
+    async fn run_other(
+        &mut self,
+        prepared: &Prepared,
+        statement: &Statement,
+        parameters: Vec<ScalarValue>,
+    ) -> Result<Outcome> {
         let tag = match statement {
             Statement::Control(_) | Statement::Plannable(_) => unreachable!("dispatch runs these itself"),
             Statement::Copy(copy) => return self.run_copy(copy).await,
@@ -78,7 +86,12 @@ impl Connection {
         Ok(Outcome::Done(tag))
     }
 
-    async fn run_plan(&mut self, prepared: &Prepared, plannable: &Plannable, parameters: Vec<ScalarValue>) -> Result<Outcome> {
+    async fn run_plan(
+        &mut self,
+        prepared: &Prepared,
+        plannable: &Plannable,
+        parameters: Vec<ScalarValue>,
+    ) -> Result<Outcome> {
         let parameters: Arc<[ScalarValue]> = parameters.into();
         let mut attempts = Attempts::default();
         loop {
@@ -121,7 +134,9 @@ impl Connection {
         loop {
             let (execution, interrupt) = (self.begin_execution(Arc::default()).await?, self.interrupt());
             match attempts.attempt(&execution, copy::start(statement, &execution)).await? {
-                Some(copy::Copy::In(loader)) => return Ok(Outcome::CopyIn(CopyIn { loader: loader.into(), interrupt })),
+                Some(copy::Copy::In(loader)) => {
+                    return Ok(Outcome::CopyIn(CopyIn { loader: loader.into(), interrupt }));
+                }
                 Some(copy::Copy::Out(unloader)) => {
                     return Ok(Outcome::CopyOut(CopyOut { unloader: unloader.into(), interrupt }));
                 }
@@ -185,7 +200,9 @@ async fn run_bound(plan: &Plan, execution: &Execution) -> Result<Outcome> {
             let written = write.run(execution).await?;
             let tag = Tag::Counted(write.verb(), written.rows);
             Ok(match write.columns() {
-                Some(columns) => Outcome::Rows(Rows::new(columns.clone(), stream::iter(written.returned).map(Ok), tag, session)),
+                Some(columns) => {
+                    Outcome::Rows(Rows::new(columns.clone(), stream::iter(written.returned).map(Ok), tag, session))
+                }
                 None => Outcome::Done(tag),
             })
         }

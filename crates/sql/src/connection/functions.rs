@@ -53,11 +53,18 @@ fn schemas(call: &Call, implicit: bool) -> Result<Vec<String>> {
 }
 
 fn register_settings(routines: &mut Routines) {
-    routines.function("pg_client_encoding", [], Name).stable().rows(|call: &Call| setting(call, "client_encoding", false));
+    routines
+        .function("pg_client_encoding", [], Name)
+        .stable()
+        .rows(|call: &Call| setting(call, "client_encoding", false));
     routines.function("current_setting", [Text, Bool], Text).defaults(&["false"]).stable().rows(setting);
     routines.function("set_config", [Text, Text, Bool], Text).volatile().rows(
         |call: &Call, name: &str, value: Option<&str>, local: Option<bool>| {
-            session(call)?.set(name, value, if local == Some(true) { Scope::Transaction } else { Scope::Connection })?;
+            session(call)?.set(
+                name,
+                value,
+                if local == Some(true) { Scope::Transaction } else { Scope::Connection },
+            )?;
             setting(call, name, false)
         },
     );
@@ -75,8 +82,13 @@ fn register_control(routines: &mut Routines) {
         let started = Instant::now();
         wait_until(call, || Ok(started.elapsed().as_secs_f64() >= seconds || seconds.is_nan()))
     });
-    for (name, act) in [("pg_cancel_backend", Interrupt::cancel as fn(&_)), ("pg_terminate_backend", Interrupt::terminate)] {
-        routines.function(name, [Int4], Bool).volatile().rows(move |call: &Call, target: i32| signal(call, target, act));
+    for (name, act) in
+        [("pg_cancel_backend", Interrupt::cancel as fn(&_)), ("pg_terminate_backend", Interrupt::terminate)]
+    {
+        routines
+            .function(name, [Int4], Bool)
+            .volatile()
+            .rows(move |call: &Call, target: i32| signal(call, target, act));
     }
 }
 
@@ -118,7 +130,10 @@ fn register_advisory_locks(routines: &mut Routines) {
                 let (database, process_id) = (session.database(), session.process_id());
                 $act(call, &session, Hold { database, key, process_id, shared: $shared, scope: $scope })
             };
-            routines.function($name, [Int8], $result).volatile().rows(move |call: &Call, key: i64| act(call, Key::One(key)));
+            routines
+                .function($name, [Int8], $result)
+                .volatile()
+                .rows(move |call: &Call, key: i64| act(call, Key::One(key)));
             let by_pair = move |call: &Call, high: i32, low: i32| act(call, Key::Two(high, low));
             routines.function($name, [Int4, Int4], $result).volatile().rows(by_pair);
         };

@@ -86,7 +86,9 @@ impl Interrupt {
                 }
             };
             // Busy work uses up the task's budget, after which tokio's timers and signals report nothing.
-            let interrupted = tokio::task::unconstrained(async { tokio::select! { () = changed => {}, () = expired => {} } });
+            let interrupted = tokio::task::unconstrained(async {
+                tokio::select! { () = changed => {}, () = expired => {} }
+            });
             tokio::select! {
                 biased;
                 result = &mut work => return result,

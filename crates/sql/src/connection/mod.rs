@@ -103,7 +103,8 @@ impl Connection {
         if before.as_ref().is_some_and(|before| Arc::ptr_eq(before, &now)) {
             return Vec::new();
         }
-        let changed = REPORTED.into_iter().filter(|name| before.as_ref().is_none_or(|it| it.get(name) != now.get(name)));
+        let changed =
+            REPORTED.into_iter().filter(|name| before.as_ref().is_none_or(|it| it.get(name) != now.get(name)));
         changed.map(|name| (name, now.get(name).unwrap_or_default().to_owned())).collect()
     }
 

@@ -38,7 +38,11 @@ pub struct Parsed {
 enum Form {
     Tree(Arc<Statement>),
     /// Not parsed at all, since its shape is likely to be cached.
-    Shaped { shape: Shape, literals: Vec<String>, tokens: Vec<TokenWithSpan> },
+    Shaped {
+        shape: Shape,
+        literals: Vec<String>,
+        tokens: Vec<TokenWithSpan>,
+    },
 }
 
 pub struct Prepared {
@@ -264,7 +268,9 @@ impl Connection {
         }
         let (tokens, parameter_types) = match &key {
             Recent::Text(text, types) => (syntax::tokenize(text)?, types),
-            Recent::Shape(shape) => (shape.tokens.iter().cloned().map(TokenWithSpan::wrap).collect(), &shape.parameter_types),
+            Recent::Shape(shape) => {
+                (shape.tokens.iter().cloned().map(TokenWithSpan::wrap).collect(), &shape.parameter_types)
+            }
         };
         let prepared = Box::pin(self.prepare_tree(text.clone(), only_statement(tokens)?, parameter_types)).await?;
         if prepared.bound.lock().is_some() {
@@ -281,7 +287,9 @@ impl Connection {
     ) -> Result<Arc<Prepared>> {
         self.refuse_if_failed(statement.as_deref())?;
         let bound = match statement.as_deref().and_then(Statement::plannable) {
-            Some(plannable) => Some(Bound::new(plannable, parameter_types, &self.begin_execution(Arc::default()).await?)?),
+            Some(plannable) => {
+                Some(Bound::new(plannable, parameter_types, &self.begin_execution(Arc::default()).await?)?)
+            }
             None => None,
         };
         let columns = match statement.as_deref() {

@@ -34,7 +34,11 @@ impl Connection {
                     self.warn(outside_block("SET LOCAL"));
                 }
                 let value = value.as_ref().map(|items| Settings::join(name, items)).transpose()?;
-                self.session.set(name, value.as_deref(), if *local { Scope::Transaction } else { Scope::Connection })?;
+                self.session.set(
+                    name,
+                    value.as_deref(),
+                    if *local { Scope::Transaction } else { Scope::Connection },
+                )?;
                 "SET"
             }
             Setting::SetTransaction(modes) => {
@@ -67,15 +71,27 @@ impl Connection {
         Ok(Outcome::Rows(Rows::of_text(columns, values, tag, &self.session)?))
     }
 
-    pub(super) async fn declare(&mut self, prepared: &Prepared, declare: &Declare, parameters: Vec<ScalarValue>) -> Result<Tag> {
+    pub(super) async fn declare(
+        &mut self,
+        prepared: &Prepared,
+        declare: &Declare,
+        parameters: Vec<ScalarValue>,
+    ) -> Result<Tag> {
         if !declare.hold {
             self.require_block("DECLARE CURSOR")?;
         }
         let execution = self.begin_execution(parameters.into()).await?;
         let bound = prepared.bound(&declare.query, &execution)?;
         bound.plan.check_access(&execution)?;
-        let Plan::Query { query, columns, .. } = &bound.plan else { bail!(InvalidCursorDefinition, "a cursor cannot write") };
-        self.cursors.declare(declare, columns.clone(), batches(query, &execution).await?, execution.reserve_memory("cursor"))?;
+        let Plan::Query { query, columns, .. } = &bound.plan else {
+            bail!(InvalidCursorDefinition, "a cursor cannot write")
+        };
+        self.cursors.declare(
+            declare,
+            columns.clone(),
+            batches(query, &execution).await?,
+            execution.reserve_memory("cursor"),
+        )?;
         Ok(Tag::Command("DECLARE CURSOR"))
     }
 
@@ -140,10 +156,17 @@ impl Connection {
         Ok(Tag::Command("DEALLOCATE"))
     }
 
-    pub(super) async fn explain(&mut self, whole: &Prepared, explain: &Explain, parameters: Vec<ScalarValue>) -> Result<Outcome> {
+    pub(super) async fn explain(
+        &mut self,
+        whole: &Prepared,
+        explain: &Explain,
+        parameters: Vec<ScalarValue>,
+    ) -> Result<Outcome> {
         let (named, parameters) = match &explain.subject {
             Explained::Statement(_) => (None, parameters),
-            Explained::Prepared(execute) => self.resolve_execute(execute).await.map(|(named, values)| (Some(named), values))?,
+            Explained::Prepared(execute) => {
+                self.resolve_execute(execute).await.map(|(named, values)| (Some(named), values))?
+            }
         };
         let prepared = named.as_deref().unwrap_or(whole);
         let plannable = prepared.statement.as_ref().and_then(|statement| statement.plannable());

@@ -32,7 +32,11 @@ enum Form {
     Literal(ScalarValue),
     Parameter(usize),
     /// Column `width + i` stands for the parameter at `parameters[i]`.
-    Physical { expr: Arc<dyn PhysicalExpr>, width: usize, parameters: Vec<usize> },
+    Physical {
+        expr: Arc<dyn PhysicalExpr>,
+        width: usize,
+        parameters: Vec<usize>,
+    },
 }
 
 impl Compiled {
@@ -53,9 +57,8 @@ impl Compiled {
         })?;
         let widened = expr.transformed.then(|| input.join(&DFSchema::try_from(Schema::new(fields))?)).transpose()?;
         let (schema, context) = (widened.as_ref().unwrap_or(input), PhysicalPlanningContext::default());
-        static PROPERTIES: LazyLock<ExecutionProps> = LazyLock::new(|| {
-            ExecutionProps { config_options: Some(Arc::default()), ..ExecutionProps::new() }
-        });
+        static PROPERTIES: LazyLock<ExecutionProps> =
+            LazyLock::new(|| ExecutionProps { config_options: Some(Arc::default()), ..ExecutionProps::new() });
         let expr = create_physical_expr(&expr.data, schema, &PROPERTIES, &context)?;
         Ok(Self(Form::Physical { expr, width: input.fields().len(), parameters }))
     }
@@ -80,9 +83,12 @@ impl Compiled {
             Form::Physical { expr, parameters, .. } if parameters.is_empty() => Ok(expr.evaluate(batch)?),
             Form::Physical { expr, width, parameters } => {
                 let expr = expr.clone().transform_up(|part| {
-                    let place = part.downcast_ref::<expressions::Column>().and_then(|it| it.index().checked_sub(*width));
+                    let place =
+                        part.downcast_ref::<expressions::Column>().and_then(|it| it.index().checked_sub(*width));
                     Ok(match place {
-                        Some(place) => Transformed::yes(expressions::lit(execution.parameter_at(parameters[place])?.clone())),
+                        Some(place) => {
+                            Transformed::yes(expressions::lit(execution.parameter_at(parameters[place])?.clone()))
+                        }
                         None => Transformed::no(part),
                     })
                 })?;

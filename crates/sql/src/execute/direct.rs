@@ -32,7 +32,10 @@ enum Input {
     /// Each column's values, from the first row to the last.
     Values(SchemaRef, Vec<Vec<Compiled>>),
     OneRow,
-    Table { scan: Box<DirectScan>, limit: Option<Compiled> },
+    Table {
+        scan: Box<DirectScan>,
+        limit: Option<Compiled>,
+    },
 }
 
 struct Projection {
@@ -47,16 +50,20 @@ impl Pipeline {
         let is_plain = folded.filters.is_empty() && folded.order.is_empty() && folded.limit.is_none();
         let (input, schema) = match folded.source {
             LogicalPlan::TableScan(scan) => table_input(scan, &folded)?,
-            LogicalPlan::EmptyRelation(empty) if is_plain && empty.produce_one_row => (Input::OneRow, DFSchema::empty()),
+            LogicalPlan::EmptyRelation(empty) if is_plain && empty.produce_one_row => {
+                (Input::OneRow, DFSchema::empty())
+            }
             LogicalPlan::Values(values) if is_plain => {
                 let none = DFSchema::empty();
-                let column = |at: usize| values.values.iter().map(|row| Compiled::new(row[at].clone(), &none).ok()).collect();
+                let column =
+                    |at: usize| values.values.iter().map(|row| Compiled::new(row[at].clone(), &none).ok()).collect();
                 let columns = (0..values.schema.fields().len()).map(column).collect::<Option<_>>()?;
                 (Input::Values(nullable(values.schema.as_arrow()), columns), DFSchema::clone(&values.schema))
             }
             _ => return None,
         };
-        let columns = folded.outputs.into_iter().map(|output| Compiled::new(output, &schema).ok()).collect::<Option<_>>()?;
+        let columns =
+            folded.outputs.into_iter().map(|output| Compiled::new(output, &schema).ok()).collect::<Option<_>>()?;
         Some(Self { input, projection: Arc::new(Projection { columns, schema: nullable(plan.schema().as_arrow()) }) })
     }
 
@@ -93,7 +100,9 @@ impl Projection {
 }
 
 fn nullable(schema: &Schema) -> SchemaRef {
-    Arc::new(Schema::new(schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect::<Vec<_>>()))
+    Arc::new(Schema::new(
+        schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect::<Vec<_>>(),
+    ))
 }
 
 fn values_column(cells: &[Compiled], execution: &Execution) -> Result<ArrayRef> {
@@ -116,7 +125,8 @@ fn table_input(scan: &TableScan, folded: &Folded) -> Option<(Input, DFSchema)> {
     projection.dedup();
     let direct = DirectScan::new(Source::of(scan)?, &projection, &folded.filters, &folded.order).ok()??;
     let limit = folded.limit.clone().map(|limit| Compiled::new(limit, &DFSchema::empty())).transpose().ok()?;
-    let fields = projection.iter().map(|&at| schema.qualified_field(at)).map(|(table, field)| (table.cloned(), field.clone()));
+    let fields =
+        projection.iter().map(|&at| schema.qualified_field(at)).map(|(table, field)| (table.cloned(), field.clone()));
     let projected = DFSchema::new_with_metadata(fields.collect(), Default::default()).ok()?;
     Some((Input::Table { scan: Box::new(direct), limit }, projected))
 }
@@ -158,7 +168,8 @@ impl<'a> Folded<'a> {
                 self.filters.extend(split_conjunction_owned(predicate));
             }
             LogicalPlan::Sort(sort) if self.limit.is_none() && self.order.is_empty() && sort.fetch.is_none() => {
-                let keys = sort.expr.iter().map(|key| Some(key.with_expr(self.inline(&key.expr, sort.input.schema())?)));
+                let keys =
+                    sort.expr.iter().map(|key| Some(key.with_expr(self.inline(&key.expr, sort.input.schema())?)));
                 self.order = keys.collect::<Option<_>>()?;
             }
             LogicalPlan::Limit(limit) if self.limit.is_none() && limit.skip.is_none() => {

@@ -51,7 +51,11 @@ impl Deref for Execution {
 
 impl Execution {
     /// Starts a statement in the transaction, and makes it the session's running one.
-    pub(crate) async fn begin(session: &Arc<Session>, transaction: &Transaction, parameters: Arc<[ScalarValue]>) -> Result<Self> {
+    pub(crate) async fn begin(
+        session: &Arc<Session>,
+        transaction: &Transaction,
+        parameters: Arc<[ScalarValue]>,
+    ) -> Result<Self> {
         let (engine, view) = (session.engine().clone(), transaction.begin_statement());
         let execution = Self(Arc::new(Parts {
             catalog: engine.catalogs().at(&view, session.database()).await?,
@@ -121,7 +125,9 @@ impl Execution {
     /// The expression with each parameter's value in its place.
     pub fn substitute(&self, expr: Expr) -> datafusion::error::Result<Transformed<Expr>> {
         expr.transform_up(|expr| match &expr {
-            Expr::Placeholder(placeholder) => Ok(Transformed::yes(Expr::Literal(self.parameter(&placeholder.id)?.clone(), None))),
+            Expr::Placeholder(placeholder) => {
+                Ok(Transformed::yes(Expr::Literal(self.parameter(&placeholder.id)?.clone(), None)))
+            }
             _ => Ok(Transformed::no(expr)),
         })
     }

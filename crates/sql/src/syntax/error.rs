@@ -17,7 +17,8 @@ pub fn unexpected(found: &TokenWithSpan) -> Error {
 /// sqlparser gives only text, which ends in the place when it knows one.
 pub fn from_parser(error: ParserError) -> Error {
     let (ParserError::ParserError(text) | ParserError::TokenizerError(text)) = error else { return too_deep() };
-    let placed = text.rsplit_once(" at Line: 1, Column: ").and_then(|(text, column)| Some((text, column.parse().ok()?)));
+    let placed =
+        text.rsplit_once(" at Line: 1, Column: ").and_then(|(text, column)| Some((text, column.parse().ok()?)));
     let (complaint, column) = placed.unwrap_or((&text, 0));
     let error = match complaint.split_once(", found: ") {
         Some((_, "EOF")) => at_end(),

@@ -63,7 +63,9 @@ impl Statement {
         match self {
             Self::Plannable(plannable)
             | Self::Declare(cursor::Declare { query: plannable, .. })
-            | Self::Explain(utility::Explain { subject: utility::Explained::Statement(plannable), .. }) => Some(plannable),
+            | Self::Explain(utility::Explain { subject: utility::Explained::Statement(plannable), .. }) => {
+                Some(plannable)
+            }
             _ => None,
         }
     }
@@ -121,12 +123,13 @@ fn parse_stored<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T>) -> R
 fn parse_all<T>(tokens: Vec<TokenWithSpan>, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     depth::check(&tokens)?;
     let end = tokens.last().map(|last| last.span.end);
-    let mut parser =
-        Parser::new(&BennuDialect).with_recursion_limit(NESTING_MAX).with_tokens_with_locations(tokens);
+    let mut parser = Parser::new(&BennuDialect).with_recursion_limit(NESTING_MAX).with_tokens_with_locations(tokens);
     let parsed = rule(&mut parser)
         .and_then(|tree| if parser.peek_token_ref().token == Token::EOF { Ok(tree) } else { Err(parser.unexpected()) });
     parsed.map_err(|error| match end {
-        Some(end) if error.state == bennu_pg::SqlState::SyntaxError && parser.at_statement_end() => error::at(error, end),
+        Some(end) if error.state == bennu_pg::SqlState::SyntaxError && parser.at_statement_end() => {
+            error::at(error, end)
+        }
         _ => error,
     })
 }

@@ -10,7 +10,11 @@ use super::words::Words;
 #[derive(Debug)]
 pub enum Setting {
     /// No `value` means the default.
-    Set { name: String, value: Option<Vec<String>>, local: bool },
+    Set {
+        name: String,
+        value: Option<Vec<String>>,
+        local: bool,
+    },
     SetTransaction(Vec<Mode>),
     SetTransactionDefaults(Vec<Mode>),
     Reset(String),
@@ -53,9 +57,9 @@ fn set(parser: &mut Parser) -> Result<Setting> {
     if parser.eat("TRANSACTION") {
         return Ok(Setting::SetTransaction(some_modes(parser)?));
     }
-    let spelt = parser.eat_one_of(&SPELLINGS).or_else(|| {
-        parser.eat_one_of(&[("SCHEMA", "search_path"), ("NAMES", "client_encoding"), ("ROLE", "role")])
-    });
+    let spelt = parser
+        .eat_one_of(&SPELLINGS)
+        .or_else(|| parser.eat_one_of(&[("SCHEMA", "search_path"), ("NAMES", "client_encoding"), ("ROLE", "role")]));
     let name = spelt.map_or_else(|| name(parser), |name| Ok(name.to_owned()))?;
     if !(parser.eat("TO") || parser.consume_token(&Token::Eq) || spelt.is_some()) {
         return Err(parser.unexpected());

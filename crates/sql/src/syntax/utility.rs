@@ -94,7 +94,9 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
 /// A table may be called `statistics`.
 fn eat_update_statistics(parser: &mut Parser) -> bool {
     let updates_that_table = parser.sees("UPDATE STATISTICS SET") || parser.sees("UPDATE STATISTICS AS");
-    !updates_that_table && matches!(parser.peek_nth_token_ref(2).token, Token::Word(_)) && parser.eat("UPDATE STATISTICS")
+    !updates_that_table
+        && matches!(parser.peek_nth_token_ref(2).token, Token::Word(_))
+        && parser.eat("UPDATE STATISTICS")
 }
 
 fn explain(parser: &mut Parser) -> Result<Explain> {
@@ -111,8 +113,11 @@ fn explain(parser: &mut Parser) -> Result<Explain> {
             _ => bail!(SyntaxError, "unrecognized EXPLAIN option \"{name}\""),
         }
     }
-    let subject =
-        if parser.eat("EXECUTE") { Explained::Prepared(execute(parser)?) } else { Explained::Statement(plannable(parser)?) };
+    let subject = if parser.eat("EXECUTE") {
+        Explained::Prepared(execute(parser)?)
+    } else {
+        Explained::Statement(plannable(parser)?)
+    };
     Ok(Explain { analyze, verbose, subject })
 }
 

@@ -51,7 +51,8 @@ impl Kind {
 
     /// Checks a value of the named setting, and spells it as SHOW does.
     pub fn normalize(self, name: &str, value: &str) -> Result<String> {
-        let among = |choices: &[&str]| choices.iter().find(|it| it.eq_ignore_ascii_case(value)).map(|it| it.to_string());
+        let among =
+            |choices: &[&str]| choices.iter().find(|it| it.eq_ignore_ascii_case(value)).map(|it| it.to_string());
         let unsupported = || Error::unsupported(format!("{name} = '{value}'"));
         let spelt = match self {
             Self::ReadOnly => bail!(CantChangeRuntimeParam, "parameter \"{name}\" cannot be changed"),

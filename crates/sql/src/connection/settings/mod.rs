@@ -11,11 +11,11 @@ use std::time::Duration;
 use bennu_pg::datetime::TimeZone;
 use bennu_pg::{Error, Result, Type, bail, error};
 use bennu_store::{Durability, Isolation, Wait};
+use datafusion::common::ScalarValue;
 use definitions::DEFINITIONS;
 pub use definitions::{Definition, REPORTED, SERVER_VERSION};
 use kind::Kind;
 pub use scopes::{Scope, Scopes};
-use datafusion::common::ScalarValue;
 
 use super::Severity;
 use crate::catalog::quote_identifier;
@@ -82,7 +82,9 @@ impl Settings {
     /// The one value that SET's list of items stands for.
     pub fn join(name: &str, items: &[String]) -> Result<String> {
         match (definitions::find(name).map(|definition| definition.kind), items) {
-            (Some(Kind::Names), _) => Ok(items.iter().map(|item| quote_identifier(item)).collect::<Vec<_>>().join(", ")),
+            (Some(Kind::Names), _) => {
+                Ok(items.iter().map(|item| quote_identifier(item)).collect::<Vec<_>>().join(", "))
+            }
             (Some(Kind::DateStyle), _) | (_, [_]) => Ok(items.join(", ")),
             _ => bail!(InvalidParameterValue, "SET {name} takes only one argument"),
         }
