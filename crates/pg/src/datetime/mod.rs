@@ -1,0 +1,25 @@
+//! Dates, times, timestamps, intervals and time zones, with PostgreSQL's input, output and arithmetic.
+
+mod calendar;
+mod input;
+mod interval;
+mod output;
+mod unit;
+mod value;
+mod zone;
+
+pub use input::Moment;
+pub use interval::Interval;
+pub use unit::Unit;
+pub use value::{Date, Time, Timestamp, Timestamptz};
+pub use zone::TimeZone;
+
+use crate::{Error, SqlState};
+
+fn overflow(message: impl Into<String>) -> Error {
+    Error::new(SqlState::DatetimeFieldOverflow, message)
+}
+
+fn out_of_range(type_name: &str) -> Error {
+    overflow(format!("{type_name} out of range"))
+}
