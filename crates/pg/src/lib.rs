@@ -30,8 +30,8 @@ pub use error::{Error, ErrorFields, Result, SqlState};
 pub use form::{ColumnBuilder, ColumnEncoder, Format, parse_bool, utf8};
 pub use numeric::Numeric;
 pub use routine::{
-    Argument, Arguments, Call, Column, Declaration, Output, Primitive, Rest, Routine, RoutineKind, Routines, RowClosure,
-    RowFunction,
+    Argument, Arguments, Call, Column, Declaration, Output, Primitive, Rest, Routine, RoutineKind, Routines,
+    RowClosure, RowFunction,
 };
 pub use session::{DetachedSession, Session};
 pub use types::{Category, Modifier, Reg, Type, TypeEntry};

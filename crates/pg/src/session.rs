@@ -5,8 +5,6 @@
 use std::any::Any;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-
-
 use crate::datetime::TimeZone;
 use crate::{Reg, Result, error};
 

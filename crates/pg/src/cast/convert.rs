@@ -16,9 +16,9 @@ pub(super) fn convert(call: &Call, context: CastContext) -> Result<ArrayRef> {
     let (array, session) = (&call.arguments()[0], call.session());
     let (from, to) = (call.argument_types()[0].base(), call.result_type());
     match (from, to.base()) {
-        (Array(_) | Int2Vector | OidVector, Array(element)) => {
-            map_elements(array, |elements| cast_array(elements, from.element().unwrap_or(from), element, context, session))
-        }
+        (Array(_) | Int2Vector | OidVector, Array(element)) => map_elements(array, |elements| {
+            cast_array(elements, from.element().unwrap_or(from), element, context, session)
+        }),
         (Record(from_fields), Record(to_fields)) => {
             let (records, DataType::Struct(fields)) = (array.as_struct(), to.arrow_type()) else {
                 return Err(Error::internal("a record is not a struct"));
@@ -119,7 +119,9 @@ fn temporal(call: &Call) -> Result<ArrayRef> {
         (Type::Interval, Type::Time) => {
             call.map(|value: IntervalMonthDayNano| Interval::from_arrow(value).to_time().round(digits).0)
         }
-        (Type::Interval, _) => call.map(|value: IntervalMonthDayNano| Interval::from_arrow(value).round(digits).to_arrow()),
+        (Type::Interval, _) => {
+            call.map(|value: IntervalMonthDayNano| Interval::from_arrow(value).round(digits).to_arrow())
+        }
         (Type::Timestamptz, Type::Timestamptz) => call.map(|micros: i64| Timestamptz(micros).round(digits).0),
         (_, Type::Timestamptz) => {
             call.map(|micros: i64| Timestamp(micros).to_timestamptz(&zone).map(|time| time.round(digits).0))

@@ -45,7 +45,11 @@ fn least_context(from: &Type, to: &Type) -> Option<CastContext> {
         }
         (Unknown, _) => Implicit,
         _ if let Some((from, to)) = rank(from).zip(rank(to)) => {
-            if from < to { Implicit } else { Assignment }
+            if from < to {
+                Implicit
+            } else {
+                Assignment
+            }
         }
         (Int4, Bool | Char) | (Bool | Char, Int4) => Explicit,
         (Int2 | Int4 | Int8 | Oid, Oid | Reg(_)) | (Reg(_), Oid) => Implicit,
@@ -151,7 +155,9 @@ impl Typing {
         match (value.as_literal(), &value.ty, to) {
             (Some(constant), ..) if constant.is_null() => return Ok(Typed::null(to.clone())),
             // Long lists of constants are mostly of these two kinds.
-            (Some(ScalarValue::Int32(Some(integer))), Type::Int4, Type::Int8) => return Ok(Typed::int8((*integer).into())),
+            (Some(ScalarValue::Int32(Some(integer))), Type::Int4, Type::Int8) => {
+                return Ok(Typed::int8((*integer).into()));
+            }
             (Some(_), Type::Unknown, Type::Text | Type::Varchar) => return Ok(Typed::new(value.expr, to.clone())),
             (_, Type::Unknown, _) => return self.cast_unknown(value, to, context),
             _ => {}

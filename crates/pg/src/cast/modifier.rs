@@ -28,7 +28,11 @@ pub(super) fn check_signs(array: ArrayRef, ty: &Type) -> Result<ArrayRef> {
         let is_temporal = array.data_type().is_temporal();
         let numbers = if is_temporal { arrow::compute::cast(&array, &DataType::Int64)? } else { array.clone() };
         let floats = arrow::compute::cast(&numbers, &DataType::Float64)?;
-        floats.as_primitive::<Float64Type>().iter().flatten().try_for_each(|value| check_sign(value, true).map(drop))?;
+        floats
+            .as_primitive::<Float64Type>()
+            .iter()
+            .flatten()
+            .try_for_each(|value| check_sign(value, true).map(drop))?;
     }
     Ok(array)
 }

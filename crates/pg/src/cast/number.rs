@@ -25,9 +25,7 @@ pub(super) fn convert(call: &Call) -> Result<ArrayRef> {
         (Numeric, Int2) => call.map(|value: crate::Numeric| value.to_integer::<i16>("smallint")),
         (Numeric, Int4) => call.map(|value: crate::Numeric| value.to_integer::<i32>("integer")),
         (Numeric, _) => call.map(|value: crate::Numeric| value.to_integer::<i64>("bigint")),
-        (Float8, Float4) => {
-            call.map(|value: f64| checked_float(value as f32, value.is_infinite(), value == 0.0))
-        }
+        (Float8, Float4) => call.map(|value: f64| checked_float(value as f32, value.is_infinite(), value == 0.0)),
         (Float4 | Float8, Int2 | Int4 | Int8) => {
             let floats = arrow::compute::cast(array, &DataType::Float64)?;
             exactly(&floats.as_primitive::<Float64Type>().unary::<_, Float64Type>(f64::round_ties_even), to)
@@ -68,7 +66,9 @@ fn from_float<F: Float>(value: F) -> Numeric {
 fn fit<From: for<'a> crate::Argument<Value<'a> = From>>(call: &Call, exact: fn(From) -> Numeric) -> Result<ArrayRef> {
     match (call.result_type().decimal(), call.result_type().modifier()) {
         (Some((precision, scale)), _) => call.map(|value: From| exact(value).fit_decimal(precision, scale)),
-        (None, Some(Modifier::Digits { precision, scale })) => call.map(|value: From| exact(value).fit(precision, scale)),
+        (None, Some(Modifier::Digits { precision, scale })) => {
+            call.map(|value: From| exact(value).fit(precision, scale))
+        }
         _ => call.map(|value: From| exact(value)),
     }
 }

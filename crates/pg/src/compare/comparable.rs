@@ -82,7 +82,9 @@ pub fn comparable_array(ty: &Type, array: &ArrayRef) -> Result<ArrayRef> {
         Type::Float8 => canonical_floats::<Float64Type>(array),
         Type::Numeric => {
             let values = array.as_binary_view().iter();
-            Arc::new(BinaryViewArray::from_iter(values.map(|bytes| bytes.map(|bytes| &bytes[..bytes.len().saturating_sub(SCALE_BYTES)]))))
+            Arc::new(BinaryViewArray::from_iter(
+                values.map(|bytes| bytes.map(|bytes| &bytes[..bytes.len().saturating_sub(SCALE_BYTES)])),
+            ))
         }
         Type::Bpchar => {
             let values = array.as_string_view().iter();
@@ -106,7 +108,12 @@ pub fn comparable_array(ty: &Type, array: &ArrayRef) -> Result<ArrayRef> {
             let columns = fields.iter().zip(records.columns()).map(|((_, ty), column)| comparable_array(ty, column));
             let columns = columns.collect::<Result<Vec<_>>>()?;
             let fields = columns.iter().map(|column| Field::new("", column.data_type().clone(), true)).collect();
-            sort_keys(Arc::new(StructArray::try_new_with_length(fields, columns, records.nulls().cloned(), records.len())?))?
+            sort_keys(Arc::new(StructArray::try_new_with_length(
+                fields,
+                columns,
+                records.nulls().cloned(),
+                records.len(),
+            )?))?
         }
         _ => sort_keys(map_elements(array, |elements| comparable_array(ty.element().unwrap_or(ty), elements))?)?,
     })
@@ -127,5 +134,7 @@ fn sort_keys(array: ArrayRef) -> Result<ArrayRef> {
     let options = SortOptions { descending: false, nulls_first: false };
     let converter = RowConverter::new(vec![SortField::new_with_options(array.data_type().clone(), options)])?;
     let rows = converter.convert_columns(std::slice::from_ref(&array))?;
-    Ok(Arc::new(BinaryViewArray::from_iter((0..array.len()).map(|row| array.is_valid(row).then(|| rows.row(row).data())))))
+    Ok(Arc::new(BinaryViewArray::from_iter(
+        (0..array.len()).map(|row| array.is_valid(row).then(|| rows.row(row).data())),
+    )))
 }

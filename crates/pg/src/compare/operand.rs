@@ -36,16 +36,23 @@ pub enum Place {
 impl<'a> Operand<'a> {
     pub fn of(mut expr: &'a Expr) -> Self {
         let mut wrappers = Vec::new();
-        while let Some((function, [inner])) = Function::called_by(expr).filter(|(function, _)| is_increasing(function)) {
+        while let Some((function, [inner])) = Function::called_by(expr).filter(|(function, _)| is_increasing(function))
+        {
             wrappers.push(function);
             expr = inner;
         }
         Self { expr, wrappers }
     }
 
+    /// Whether no cast lies between the operand and its inner expression, but at most the comparable form.
+    pub fn is_comparable_only(&self) -> bool {
+        self.wrappers.iter().all(|wrapper| wrapper.role == Role::Comparable)
+    }
+
     /// The place of a constant that the whole operand is compared with. `None` if that cannot be told.
     pub fn place(&self, constant: &ScalarValue) -> Option<Place> {
-        let nearest = self.wrappers.iter().try_fold(constant.clone(), |value, wrapper| nearest_input(wrapper, &value))?;
+        let nearest =
+            self.wrappers.iter().try_fold(constant.clone(), |value, wrapper| nearest_input(wrapper, &value))?;
         let mut forwards = self.wrappers.iter().rev();
         let image = forwards.try_fold(nearest.clone(), |value, wrapper| wrapper.evaluate_constants(&[&value]).ok())?;
         let is_padded = self.wrappers.iter().any(|wrapper| *wrapper.argument_types()[0].base() == Type::Bpchar);
@@ -95,7 +102,9 @@ fn nearest_input(function: &Function, result: &ScalarValue) -> Option<ScalarValu
         (Role::Comparable, Type::Float4 | Type::Float8, _) => {
             ScalarValue::try_from_array(&comparable_array(from, &result.to_array().ok()?).ok()?, 0).ok()
         }
-        _ => cast_back(result, to).or_else(|| extreme(from, *result < ScalarValue::new_zero(&result.data_type()).ok()?)),
+        _ => {
+            cast_back(result, to).or_else(|| extreme(from, *result < ScalarValue::new_zero(&result.data_type()).ok()?))
+        }
     }
 }
 

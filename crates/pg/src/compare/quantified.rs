@@ -14,7 +14,8 @@ use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{
-    BinaryExpr, ColumnarValue, Expr, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, col, lit,
+    BinaryExpr, ColumnarValue, Expr, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+    col, lit,
 };
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 
@@ -43,7 +44,8 @@ impl Typing {
         if resolved.result != Type::Bool {
             bail!(WrongObjectType, "op ANY/ALL (array) requires operator to yield boolean");
         }
-        let value = if value.ty == Type::Unknown { self.coerce(value, &resolved.parameters[0].plain())? } else { value };
+        let value =
+            if value.ty == Type::Unknown { self.coerce(value, &resolved.parameters[0].plain())? } else { value };
         let element = if element == Type::Unknown { resolved.parameters[1].plain() } else { element };
         let array = if array.ty == Type::Unknown { self.coerce(array, &element.clone().array())? } else { array };
         let schema = Arc::new(Schema::new(vec![value.ty.field(VALUE), element.field(ELEMENT)]));
@@ -66,7 +68,12 @@ struct Quantified {
 
 impl Quantified {
     fn compile(&self, expr: &Expr) -> DataFusionResult<Arc<dyn PhysicalExpr>> {
-        create_physical_expr(expr, &DFSchema::try_from(self.schema.clone())?, &ExecutionProps::new(), &Default::default())
+        create_physical_expr(
+            expr,
+            &DFSchema::try_from(self.schema.clone())?,
+            &ExecutionProps::new(),
+            &Default::default(),
+        )
     }
 
     fn run(&self, expr: &dyn PhysicalExpr, values: ArrayRef, elements: ArrayRef) -> DataFusionResult<ArrayRef> {
@@ -95,7 +102,8 @@ impl ScalarUDFImpl for Quantified {
         let list_of = |row: usize| if lists.len() == 1 { 0 } else { row };
         // One pair that gives this decides its row. Otherwise a NULL among them makes the row NULL.
         let decisive = self.quantifier == Quantifier::Any;
-        let mut answers: Vec<_> = (0..values.len()).map(|row| lists.is_valid(list_of(row)).then_some(!decisive)).collect();
+        let mut answers: Vec<_> =
+            (0..values.len()).map(|row| lists.is_valid(list_of(row)).then_some(!decisive)).collect();
         let mut pairs = (0..values.len()).filter(|&row| lists.is_valid(list_of(row))).flat_map(|row| {
             let offsets = &lists.value_offsets()[list_of(row)..];
             (offsets[0]..offsets[1]).map(move |element| (row as u32, element as u32))
@@ -106,7 +114,8 @@ impl ScalarUDFImpl for Quantified {
                 return Ok(ColumnarValue::Array(Arc::new(BooleanArray::from(answers))));
             }
             let (rows, elements) = (UInt32Array::from(rows), UInt32Array::from(elements));
-            let results = self.run(test.as_ref(), take(&values, &rows, None)?, take(lists.values(), &elements, None)?)?;
+            let results =
+                self.run(test.as_ref(), take(&values, &rows, None)?, take(lists.values(), &elements, None)?)?;
             for (&row, result) in rows.values().iter().zip(results.as_boolean()) {
                 if result != Some(!decisive) && answers[row as usize] != Some(decisive) {
                     answers[row as usize] = result;

@@ -136,6 +136,10 @@ impl Interval {
         }
         let [years, months, weeks, days, hours, minutes] = fields.map(i128::from);
         let micros = i128::from((seconds * SECOND as f64).round_ties_even() as i64);
-        Self::new(years * 12 + months, weeks * 7 + days, hours * i128::from(HOUR) + minutes * i128::from(MINUTE) + micros)
+        Self::new(
+            years * 12 + months,
+            weeks * 7 + days,
+            hours * i128::from(HOUR) + minutes * i128::from(MINUTE) + micros,
+        )
     }
 }

@@ -23,3 +23,5 @@ fn overflow(message: impl Into<String>) -> Error {
 fn out_of_range(type_name: &str) -> Error {
     overflow(format!("{type_name} out of range"))
 }
+
+pub(crate) fn register(_: &mut crate::Routines) {}

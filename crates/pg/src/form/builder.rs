@@ -83,9 +83,12 @@ fn reader(ty: &Type, session: &Arc<dyn Session>, rows: usize) -> Box<dyn Reader>
     let moment = || Moment { zone: session.time_zone(), now: Timestamptz(session.transaction_time()) };
     macro_rules! number {
         ($native:ty, $parse:expr) => {
-            parsed(rows, $parse, |bytes| Ok(<$native>::from_be_bytes(exactly(bytes)?)), move |value: $native| {
-                modifier::check_sign(value, is_unsigned)
-            })
+            parsed(
+                rows,
+                $parse,
+                |bytes| Ok(<$native>::from_be_bytes(exactly(bytes)?)),
+                move |value: $native| modifier::check_sign(value, is_unsigned),
+            )
         };
     }
     macro_rules! moment {

@@ -7,7 +7,8 @@ use crate::{Error, Result, Type, bail, error};
 
 /// Calls `element` with the text of each element of `{a,"b c",NULL}`.
 pub(super) fn read_array_text(text: &str, mut element: impl FnMut(Option<&str>) -> Result<()>) -> Result<()> {
-    let malformed = |why: &str| error!(InvalidTextRepresentation, "malformed array literal: \"{text}\"").with_detail(why);
+    let malformed =
+        |why: &str| error!(InvalidTextRepresentation, "malformed array literal: \"{text}\"").with_detail(why);
     let mut rest = trim(text);
     let mut declared_length = None;
     if let Some((bounds, after)) = rest.strip_prefix('[').and_then(|bounds| bounds.split_once('=')) {
@@ -22,7 +23,9 @@ pub(super) fn read_array_text(text: &str, mut element: impl FnMut(Option<&str>) 
         declared_length = Some(upper.parse().map_err(|_| malformed("Missing array dimension value."))?);
         rest = trim(after);
     }
-    rest = rest.strip_prefix('{').ok_or_else(|| malformed("Array value must start with \"{\" or dimension information."))?;
+    rest = rest
+        .strip_prefix('{')
+        .ok_or_else(|| malformed("Array value must start with \"{\" or dimension information."))?;
     let mut length = 0usize;
     let mut is_closed = trim(rest) == "}";
     while !is_closed {
@@ -136,7 +139,8 @@ pub(super) fn quote_field(out: &mut Vec<u8>, start: usize) {
 }
 
 fn needs_quotes(text: &[u8], brackets: &[u8; 2]) -> bool {
-    text.is_empty() || text.iter().any(|byte| b"\"\\,".contains(byte) || brackets.contains(byte) || is_space(char::from(*byte)))
+    text.is_empty()
+        || text.iter().any(|byte| b"\"\\,".contains(byte) || brackets.contains(byte) || is_space(char::from(*byte)))
 }
 
 fn quote(out: &mut Vec<u8>, start: usize, escape: impl Fn(u8) -> u8) {
@@ -152,12 +156,17 @@ fn quote(out: &mut Vec<u8>, start: usize, escape: impl Fn(u8) -> u8) {
 }
 
 /// Writes a value after its length, or -1 for NULL, as binary arrays and records hold their parts.
-pub(super) fn write_sized(is_null: bool, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+pub(super) fn write_sized(
+    is_null: bool,
+    out: &mut Vec<u8>,
+    write: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+) -> Result<()> {
     out.extend((-1i32).to_be_bytes());
     if !is_null {
         let start = out.len();
         write(out)?;
-        let size = i32::try_from(out.len() - start).map_err(|_| error!(ProgramLimitExceeded, "value is too large to send"))?;
+        let size =
+            i32::try_from(out.len() - start).map_err(|_| error!(ProgramLimitExceeded, "value is too large to send"))?;
         out[start - size_of::<i32>()..start].copy_from_slice(&size.to_be_bytes());
     }
     Ok(())

@@ -7,11 +7,11 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, IntervalMonthDayNano};
 use uuid::Uuid;
 
+use super::Format;
 use super::builder::JSONB_VERSION;
 use super::container::{quote_element, quote_field, write_sized};
 use super::float::write_float;
 use super::scalar::{reg_name, write_bytea};
-use super::Format;
 use crate::datetime::{Date, Interval, Time, Timestamp, Timestamptz};
 use crate::numeric::{Numerics, write_decimal};
 use crate::routine::native_values;
@@ -70,7 +70,10 @@ fn infallible(write: impl Fn(usize, &mut Vec<u8>) + Send + Sync + 'static) -> Wr
     })
 }
 
-fn natives<N: ArrowNativeType>(array: &ArrayRef, write: impl Fn(N, &mut Vec<u8>) + Send + Sync + 'static) -> Option<Writer> {
+fn natives<N: ArrowNativeType>(
+    array: &ArrayRef,
+    write: impl Fn(N, &mut Vec<u8>) + Send + Sync + 'static,
+) -> Option<Writer> {
     let values = native_values::<N>(array)?;
     Some(infallible(move |row, out| write(values[row], out)))
 }
@@ -109,7 +112,9 @@ fn text_writer(ty: &Type, array: &ArrayRef, session: &Arc<dyn Session>) -> Optio
             natives(array, move |oid, out| out.extend(reg_name(oid, kind, session.as_ref()).bytes()))
         }
         Type::Numeric => Some(match Numerics::of(array)? {
-            Numerics::Decimal(values) => infallible(move |row, out| write_decimal(values.value(row), values.scale(), out)),
+            Numerics::Decimal(values) => {
+                infallible(move |row, out| write_decimal(values.value(row), values.scale(), out))
+            }
             bare => numerics(bare, crate::Numeric::write),
         }),
         Type::Bytea => {
@@ -179,7 +184,13 @@ fn binary_writer(ty: &Type, array: &ArrayRef) -> Option<Writer> {
     }
 }
 
-fn list_writer(ty: &Type, element: &Type, lists: &ListArray, format: Format, session: &Arc<dyn Session>) -> Result<Writer> {
+fn list_writer(
+    ty: &Type,
+    element: &Type,
+    lists: &ListArray,
+    format: Format,
+    session: &Arc<dyn Session>,
+) -> Result<Writer> {
     let elements = ColumnEncoder::new(element, lists.values(), format, session)?;
     let (offsets, lower_bound, oid) = (lists.offsets().clone(), ty.lower_bound(), element.oid());
     let range = move |row: usize| offsets[row] as usize..offsets[row + 1] as usize;
@@ -191,7 +202,8 @@ fn list_writer(ty: &Type, element: &Type, lists: &ListArray, format: Format, ses
             range(row).try_for_each(|index| write_sized(elements.is_null(index), out, |out| elements.write(index, out)))
         }));
     }
-    let (open, separator, close): (&[u8], _, &[u8]) = if lower_bound == 0 { (b"", b' ', b"") } else { (b"{", b',', b"}") };
+    let (open, separator, close): (&[u8], _, &[u8]) =
+        if lower_bound == 0 { (b"", b' ', b"") } else { (b"{", b',', b"}") };
     Ok(Box::new(move |row, out| {
         out.extend_from_slice(open);
         for (position, index) in range(row).enumerate() {
@@ -211,8 +223,14 @@ fn list_writer(ty: &Type, element: &Type, lists: &ListArray, format: Format, ses
     }))
 }
 
-fn record_writer(fields: &[(String, Type)], records: &StructArray, format: Format, session: &Arc<dyn Session>) -> Result<Writer> {
-    let encoder = |((_, ty), column): (&(String, Type), _)| Ok((ty.oid(), ColumnEncoder::new(ty, column, format, session)?));
+fn record_writer(
+    fields: &[(String, Type)],
+    records: &StructArray,
+    format: Format,
+    session: &Arc<dyn Session>,
+) -> Result<Writer> {
+    let encoder =
+        |((_, ty), column): (&(String, Type), _)| Ok((ty.oid(), ColumnEncoder::new(ty, column, format, session)?));
     let fields = fields.iter().zip(records.columns()).map(encoder).collect::<Result<Vec<_>>>()?;
     if format == Format::Binary {
         return Ok(Box::new(move |row, out| {

@@ -114,8 +114,10 @@ impl<'a> Document<'a> {
             None => Ok(self.0.into()),
             Some(plain) if !plain.contains('\\') => Ok(plain.into()),
             Some(_) => match serde_json::from_str::<String>(self.0).map_err(invalid)? {
-                text if text.contains('\0') => Err(error!(UntranslatableCharacter, "unsupported Unicode escape sequence")
-                    .with_detail("\\u0000 cannot be converted to text.")),
+                text if text.contains('\0') => {
+                    Err(error!(UntranslatableCharacter, "unsupported Unicode escape sequence")
+                        .with_detail("\\u0000 cannot be converted to text."))
+                }
                 text => Ok(text.into()),
             },
         }

@@ -10,3 +10,5 @@ mod tree;
 
 pub use document::validate;
 pub use tree::{comparable_key, normalize};
+
+pub(crate) fn register(_: &mut crate::Routines) {}

@@ -178,6 +178,7 @@ impl Neg for &Numeric {
     type Output = Numeric;
 
     fn neg(self) -> Numeric {
-        self.parts().map_or_else(|| Numeric::infinity(-self.sign()), |(unscaled, scale)| Numeric::finite(-unscaled, scale))
+        self.parts()
+            .map_or_else(|| Numeric::infinity(-self.sign()), |(unscaled, scale)| Numeric::finite(-unscaled, scale))
     }
 }

@@ -24,7 +24,9 @@ impl Numerics {
     /// `None` for NULL.
     pub(crate) fn get(&self, index: usize) -> Option<Numeric> {
         match self {
-            Self::Decimal(array) => array.is_valid(index).then(|| Numeric::new(array.value(index), array.scale().into())),
+            Self::Decimal(array) => {
+                array.is_valid(index).then(|| Numeric::new(array.value(index), array.scale().into()))
+            }
             Self::Bare(array) => array.is_valid(index).then(|| Numeric::from_bytes(array.value(index)))?,
         }
     }

@@ -67,7 +67,9 @@ impl Numeric {
                 let [_, high, middle, low] = (((exponent + EXPONENT_BIAS) as u32 ^ flip) & EXPONENT_MASK).to_be_bytes();
                 out.extend([class | high, middle, low]);
                 let last = pairs.len() - 1;
-                out.extend(pairs.enumerate().map(|(index, pair)| (2 * pair as u8 + u8::from(index < last)) ^ flip as u8));
+                out.extend(
+                    pairs.enumerate().map(|(index, pair)| (2 * pair as u8 + u8::from(index < last)) ^ flip as u8),
+                );
             }),
         }
         out.extend((self.scale().unwrap_or(0) as u16).to_be_bytes());
@@ -89,10 +91,13 @@ impl Numeric {
             [NAN] => Some(Self::NAN),
             [class, middle, low, ref pairs @ ..] => {
                 let (sign, flip) = if class < ZERO { (Sign::Minus, u32::MAX) } else { (Sign::Plus, 0) };
-                let exponent = i64::from((u32::from_be_bytes([0, class, middle, low]) ^ flip) & EXPONENT_MASK) - EXPONENT_BIAS;
+                let exponent =
+                    i64::from((u32::from_be_bytes([0, class, middle, low]) ^ flip) & EXPONENT_MASK) - EXPONENT_BIAS;
                 let scale = 2 * (pairs.len() as i64 - exponent);
                 let unscaled = from_digits(sign, pairs.iter().map(|pair| (pair ^ flip as u8) / 2), 100);
-                (-INTEGER_DIGITS_MAX..=i64::from(SCALE_MAX) + 1).contains(&scale).then(|| Self::finite(unscaled, scale as i32))
+                (-INTEGER_DIGITS_MAX..=i64::from(SCALE_MAX) + 1)
+                    .contains(&scale)
+                    .then(|| Self::finite(unscaled, scale as i32))
             }
             _ => None,
         }
@@ -133,7 +138,10 @@ impl Numeric {
             WIRE_NEGATIVE => Sign::Minus,
             _ => bail!(InvalidBinaryRepresentation, "invalid sign in external \"numeric\" value"),
         };
-        if groups.len() != usize::from(*count) || i32::from(*scale) > SCALE_MAX || groups.iter().any(|&group| group > 9999) {
+        if groups.len() != usize::from(*count)
+            || i32::from(*scale) > SCALE_MAX
+            || groups.iter().any(|&group| group > 9999)
+        {
             bail!(InvalidBinaryRepresentation, "invalid digits in external \"numeric\" value");
         }
         let pairs = groups.iter().flat_map(|group| [(group / 100) as u8, (group % 100) as u8]);

@@ -31,7 +31,10 @@ pub struct Numeric(Value);
 enum Value {
     NegativeInfinity,
     /// `unscaled` / 10^`scale`, shown with `scale` digits after the point. The scale is never negative.
-    Finite { unscaled: BigInt, scale: i32 },
+    Finite {
+        unscaled: BigInt,
+        scale: i32,
+    },
     Infinity,
     NaN,
 }

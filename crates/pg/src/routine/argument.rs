@@ -10,9 +10,7 @@
 //! | [`Rest<T>`] | all the remaining arguments |
 //! | `&Call` | no argument: the session and the types |
 
-use arrow::array::{
-    Array, ArrayRef, BinaryViewArray, BooleanArray, FixedSizeBinaryArray, ListArray, StringViewArray,
-};
+use arrow::array::{Array, ArrayRef, BinaryViewArray, BooleanArray, FixedSizeBinaryArray, ListArray, StringViewArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, IntervalMonthDayNano};
 use datafusion::common::ScalarValue;

@@ -28,8 +28,8 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use datafusion::logical_expr::Volatility;
 
-pub use argument::{Argument, Arguments, Column, Primitive, Rest, RowClosure, RowFunction};
 pub(crate) use argument::native_values;
+pub use argument::{Argument, Arguments, Column, Primitive, Rest, RowClosure, RowFunction};
 pub use function::Call;
 pub(crate) use function::{Function, Kernel, Role, columns_kernel, rows_kernel};
 pub use output::Output;
@@ -135,7 +135,8 @@ impl Routines {
 
     /// Gives every overload of `name` so far a second name.
     pub fn alias(&mut self, alias: &'static str, name: &str) {
-        let copies: Vec<_> = self.named(name).iter().map(|routine| Routine { name: alias, ..routine.clone() }).collect();
+        let copies: Vec<_> =
+            self.named(name).iter().map(|routine| Routine { name: alias, ..routine.clone() }).collect();
         self.overloads.entry(alias).or_default().extend(copies);
     }
 

@@ -57,7 +57,9 @@ impl Polymorphs {
         let (mut elements, mut compatibles) = (Vec::new(), Vec::new());
         for (index, argument) in arguments.iter().enumerate() {
             match routine.parameter(index) {
-                Type::AnyElement | Type::AnyNonArray | Type::AnyArray if *argument == Type::Unknown => elements.push(argument),
+                Type::AnyElement | Type::AnyNonArray | Type::AnyArray if *argument == Type::Unknown => {
+                    elements.push(argument)
+                }
                 Type::AnyCompatibleArray if *argument == Type::Unknown => compatibles.push(argument),
                 Type::AnyNonArray if argument.element().is_some() => return None,
                 Type::AnyElement | Type::AnyNonArray => elements.push(argument),
@@ -134,7 +136,9 @@ pub(crate) fn choose<'a>(
     let known = || arguments.iter().enumerate().filter(|(_, argument)| **argument != Type::Unknown);
     keep_best(&mut candidates, |routine| known().filter(|(index, ty)| routine.parameter(*index) == *ty).count());
     keep_best(&mut candidates, |routine| {
-        let suits = |declared: &Type, ty: &Type| declared == ty || declared.is_preferred() && declared.category() == ty.category();
+        let suits = |declared: &Type, ty: &Type| {
+            declared == ty || declared.is_preferred() && declared.category() == ty.category()
+        };
         known().filter(|(index, ty)| suits(routine.parameter(*index), ty)).count()
     });
     if candidates.len() > 1 {

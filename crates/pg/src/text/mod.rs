@@ -12,3 +12,5 @@ pub(crate) fn check_size(bytes: usize) -> Result<()> {
     }
     Ok(())
 }
+
+pub(crate) fn register(_: &mut crate::Routines) {}

@@ -79,7 +79,8 @@ impl Type {
         }
         let (before, rest) = spelling.split_once('(').unwrap_or((spelling, ")"));
         let (inside, after) = rest.split_once(')').unwrap_or(("?", ""));
-        let Ok(modifiers) = inside.split_terminator(',').map(|n| n.trim().parse()).collect::<Result<Vec<_>, _>>() else {
+        let Ok(modifiers) = inside.split_terminator(',').map(|n| n.trim().parse()).collect::<Result<Vec<_>, _>>()
+        else {
             bail!(SyntaxError, "invalid type name \"{text}\"");
         };
         let name = before.split_whitespace().chain(after.split_whitespace()).collect::<Vec<_>>().join(" ");

@@ -44,7 +44,9 @@ impl Typing {
             Ok(resolved) => self.apply(resolved, arguments),
             Err(error) => match (Type::from_name(name, &[]), arguments.pop()) {
                 (Ok(ty), Some(value))
-                    if arguments.is_empty() && ty.name() == name && cast::exists(&value.ty, &ty, CastContext::Explicit) =>
+                    if arguments.is_empty()
+                        && ty.name() == name
+                        && cast::exists(&value.ty, &ty, CastContext::Explicit) =>
                 {
                     self.cast(value, &ty, CastContext::Explicit)
                 }
@@ -61,12 +63,18 @@ impl Typing {
     }
 
     /// Puts arguments that were given as `name => value` in their places, with defaults in the gaps.
-    pub fn place_arguments(&self, name: &str, mut placed: Vec<Typed>, mut named: Vec<(String, Typed)>) -> Result<Vec<Typed>> {
+    pub fn place_arguments(
+        &self,
+        name: &str,
+        mut placed: Vec<Typed>,
+        mut named: Vec<(String, Typed)>,
+    ) -> Result<Vec<Typed>> {
         if named.is_empty() {
             return Ok(placed);
         }
         let undefined = || error!(UndefinedFunction, "function {name} does not take these named arguments");
-        let has_names = |routine: &&Routine| named.iter().all(|(name, _)| routine.parameter_names.contains(&name.as_str()));
+        let has_names =
+            |routine: &&Routine| named.iter().all(|(name, _)| routine.parameter_names.contains(&name.as_str()));
         let routine = self.routines.named(name).iter().find(has_names).ok_or_else(undefined)?;
         let required = routine.parameters.len() - routine.defaults.len();
         for (index, parameter) in routine.parameter_names.iter().enumerate().skip(placed.len()) {

@@ -9,8 +9,9 @@ impl Typing {
     /// The type that values of all these types take together. `construct` names their place in messages, as in "UNION".
     pub fn common_type<'a>(&self, construct: &str, types: impl IntoIterator<Item = &'a Type>) -> Result<Type> {
         let types: Vec<&Type> = types.into_iter().collect();
-        let common = common_type(types.iter().copied())
-            .map_err(|(first, second)| error!(DatatypeMismatch, "{construct} types {first} and {second} cannot be matched"))?;
+        let common = common_type(types.iter().copied()).map_err(|(first, second)| {
+            error!(DatatypeMismatch, "{construct} types {first} and {second} cannot be matched")
+        })?;
         if let Some(odd) = types.iter().find(|ty| !cast::exists(ty, &common, CastContext::Implicit)) {
             bail!(CannotCoerce, "{construct} could not convert type {} to {}", odd.plain(), common.plain());
         }
@@ -20,8 +21,10 @@ impl Typing {
     /// Casts values to their common type, which it also returns.
     pub fn unify(&mut self, construct: &str, values: Vec<Typed>) -> Result<(Vec<Expr>, Type)> {
         // A NULL fits any type, so it need not cost a numeric its decimal form.
-        let is_null = |value: &&Typed| value.ty == Type::Unknown && value.as_literal().is_some_and(|value| value.is_null());
-        let common = self.common_type(construct, values.iter().filter(|value| !is_null(value)).map(|value| &value.ty))?;
+        let is_null =
+            |value: &&Typed| value.ty == Type::Unknown && value.as_literal().is_some_and(|value| value.is_null());
+        let common =
+            self.common_type(construct, values.iter().filter(|value| !is_null(value)).map(|value| &value.ty))?;
         let common = if values.iter().any(|value| is_null(&value)) { common.computed() } else { common };
         let cast = |value| Ok(self.cast(value, &common, CastContext::Implicit)?.expr);
         Ok((values.into_iter().map(cast).collect::<Result<_>>()?, common))

@@ -23,7 +23,11 @@ impl Typing {
     /// `(record).name`.
     pub fn field(&mut self, record: Typed, name: &str) -> Result<Typed> {
         let Type::Record(fields) = &record.ty else {
-            bail!(WrongObjectType, "column notation .{name} applied to type {}, which is not a composite type", record.ty.plain());
+            bail!(
+                WrongObjectType,
+                "column notation .{name} applied to type {}, which is not a composite type",
+                record.ty.plain()
+            );
         };
         match fields.iter().position(|(field, _)| field == name) {
             Some(index) => self.field_at(record, index),

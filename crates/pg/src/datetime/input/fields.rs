@@ -25,7 +25,8 @@ pub(super) fn read_timestamp(text: &str, moment: &Moment) -> Parsed<Reading> {
 pub(super) fn read_time(text: &str, moment: &Moment) -> Parsed<i64> {
     let text = text.to_ascii_lowercase();
     let tokens = tokenize(&text, is_keyword)?;
-    let has_date = matches!(tokens[..], [Token::Joined(_), Token::Clock(_), ..] | [Token::Joined(_), .., Token::Joined(_)]);
+    let has_date =
+        matches!(tokens[..], [Token::Joined(_), Token::Clock(_), ..] | [Token::Joined(_), .., Token::Joined(_)]);
     let mut fields = Fields { time_only: !has_date, ..Fields::default() };
     for token in tokens {
         fields.take(token, moment)?;
@@ -41,8 +42,12 @@ enum Keyword {
     Month(i64),
     /// Says nothing: a day's name, `at`, `on`.
     Noise,
-    Meridiem { afternoon: bool },
-    Era { before_christ: bool },
+    Meridiem {
+        afternoon: bool,
+    },
+    Era {
+        before_christ: bool,
+    },
     Label(Label),
     DaysFromToday(i64),
     Now,
@@ -162,7 +167,9 @@ impl Fields {
                 set(&mut self.clock, ClockTime::default())?;
                 set(&mut self.zone, StatedZone::Offset(0))
             }
-            Keyword::Epoch => set(&mut self.special, Reading::Local { days: 0, micros: 0, zone: StatedZone::Offset(0) }),
+            Keyword::Epoch => {
+                set(&mut self.special, Reading::Local { days: 0, micros: 0, zone: StatedZone::Offset(0) })
+            }
             Keyword::Infinity => set(&mut self.special, Reading::Infinity),
             Keyword::NegativeInfinity => set(&mut self.special, Reading::NegativeInfinity),
         }
@@ -195,7 +202,9 @@ impl Fields {
     fn take_date(&mut self, text: &str) -> Parsed<()> {
         let parts = text
             .as_bytes()
-            .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit() && a.is_ascii_alphabetic() == b.is_ascii_alphabetic())
+            .chunk_by(|a, b| {
+                a.is_ascii_digit() == b.is_ascii_digit() && a.is_ascii_alphabetic() == b.is_ascii_alphabetic()
+            })
             .filter_map(|part| str::from_utf8(part).ok());
         for word in parts.clone().filter(|part| part.starts_with(char::is_alphabetic)) {
             let Some(Keyword::Month(month)) = keyword(word) else { return Err(Fault::Syntax) };
@@ -257,7 +266,10 @@ impl Fields {
             _ => return Err(Fault::Syntax),
         };
         let microsecond = fraction_micros(fraction)?;
-        set(&mut self.clock, ClockTime { hour: value / 10_000, minute: value / 100 % 100, second: value % 100, microsecond })
+        set(
+            &mut self.clock,
+            ClockTime { hour: value / 10_000, minute: value / 100 % 100, second: value % 100, microsecond },
+        )
     }
 
     fn days(&self) -> Parsed<i64> {

@@ -133,7 +133,9 @@ fn read_units(text: &str, first: Unit, last: Unit) -> Parsed<Total> {
     }
     match total {
         Total { seen: 0, .. } => Err(Fault::Syntax),
-        Total { months, days, micros, seen } if ago => Ok(Total { months: -months, days: -days, micros: -micros, seen }),
+        Total { months, days, micros, seen } if ago => {
+            Ok(Total { months: -months, days: -days, micros: -micros, seen })
+        }
         total => Ok(total),
     }
 }

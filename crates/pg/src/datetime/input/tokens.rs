@@ -58,7 +58,11 @@ pub(super) fn tokenize(text: &str, is_keyword: impl Fn(&str) -> bool) -> Parsed<
                     b'+' | b'0'..=b'9' => !is_keyword(&text[start..end]),
                     _ => false,
                 };
-                if is_joined { (Token::Joined, run(end, u8::is_ascii_alphanumeric, b"+-/_.:")) } else { (Token::Word, end) }
+                if is_joined {
+                    (Token::Joined, run(end, u8::is_ascii_alphanumeric, b"+-/_.:"))
+                } else {
+                    (Token::Word, end)
+                }
             }
             b'+' | b'-' => {
                 let body = run(start + 1, u8::is_ascii_whitespace, b"");

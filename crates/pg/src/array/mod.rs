@@ -1,0 +1,3 @@
+//! Functions and operators of arrays.
+
+pub(crate) fn register(_: &mut crate::Routines) {}
