@@ -1,0 +1,118 @@
+//! From a new socket to a connection: encryption, the start-up packet, and the password.
+//!
+//! Invariant: a [`Connection`] exists only after its client has proved who it is, and any error ends the socket. So no
+//! statement can run unauthenticated.
+
+mod options;
+mod scram;
+mod tls;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bennu_sql::pg::{Result, bail, error, utf8};
+use bennu_sql::{Connection, Engine};
+use pgwire::messages::Message;
+use pgwire::messages::cancel::CancelRequest;
+use pgwire::messages::response::{GssEncResponse, SslResponse};
+use pgwire::messages::startup::{
+    Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, SecretKey, SslRequest, Startup,
+};
+
+use self::scram::Verifier;
+pub use self::tls::Tls;
+use crate::clients::{Admission, CancelKey, Clients};
+use crate::socket::{Socket, decode_context, malformed};
+
+const SUPERUSER: &str = "bennu";
+
+pub struct Gate {
+    engine: Engine,
+    clients: Arc<Clients>,
+    tls: Option<Tls>,
+    superuser: Option<Verifier>,
+    /// Makes the salt offered for an unknown role as steady, and as unguessable, as a real one.
+    decoy_seed: [u8; 32],
+}
+
+impl Gate {
+    pub fn new(engine: Engine, clients: Arc<Clients>, tls: Option<Tls>, password: Option<&str>) -> Self {
+        Self { engine, clients, tls, superuser: password.map(Verifier::of_password), decoy_seed: rand::random() }
+    }
+
+    /// Whether the superuser has no password, and so logs in without one.
+    pub async fn is_open(&self) -> Result<bool> {
+        Ok(self.verifier(SUPERUSER).await?.is_none())
+    }
+
+    async fn verifier(&self, user: &str) -> Result<Option<Verifier>> {
+        Ok(self.superuser.clone().filter(|_| user == SUPERUSER))
+    }
+
+    /// `None` if the socket came only to cancel another's statement.
+    pub async fn log_in(&self, socket: &mut Socket, peer: SocketAddr) -> Result<Option<(Connection, Admission)>> {
+        let Some((startup, tls)) = self.greet(socket).await? else { return Ok(None) };
+        if tls.is_none() && self.tls.as_ref().is_some_and(|tls| tls.required) {
+            return Err(error!(InvalidAuthorizationSpecification, "this server accepts only encrypted connections")
+                .with_hint("Connect with sslmode=require, or better, sslmode=verify-full."));
+        }
+
+        let (extensions, parameters): (Vec<_>, Vec<_>) =
+            startup.parameters.into_iter().partition(|(name, _)| name.starts_with("_pq_."));
+        if startup.protocol_number_minor > 0 || !extensions.is_empty() {
+            let unknown = extensions.into_iter().map(|(name, _)| name).collect();
+            socket.send(NegotiateProtocolVersion::new(Startup::PROTOCOL_VERSION_3_0, unknown))?;
+        }
+        let login = options::login(parameters)?;
+
+        match self.verifier(&login.user).await? {
+            None if login.user == SUPERUSER && peer.ip().to_canonical().is_loopback() => {}
+            verifier => {
+                let verifier = verifier.unwrap_or_else(|| Verifier::decoy(&self.decoy_seed, &login.user));
+                scram::authenticate(socket, &login.user, verifier, tls).await?;
+            }
+        }
+        socket.send(Authentication::Ok)?;
+
+        let connection = self.engine.connect(login).await?;
+        let admission = self.clients.admit(&connection)?;
+        socket.send(BackendKeyData::new(admission.key.process_id, SecretKey::I32(admission.key.secret)))?;
+        Ok(Some((connection, admission)))
+    }
+
+    /// Reads up to the start-up packet, and gives it with the encryption that the client chose on the way.
+    async fn greet(&self, socket: &mut Socket) -> Result<Option<(Startup, Option<&Tls>)>> {
+        let mut encryption = None;
+        loop {
+            let mut packet = socket.receive_greeting().await?;
+            if SslRequest::is_ssl_request_packet(&packet) && encryption.is_none() {
+                encryption = self.tls.as_ref();
+                socket.send(if encryption.is_some() { SslResponse::Accept } else { SslResponse::Refuse })?;
+                socket.flush().await?;
+                if let Some(tls) = encryption {
+                    socket.encrypt(&tls.acceptor).await?;
+                }
+            } else if GssEncRequest::is_gss_enc_request_packet(&packet) {
+                socket.send(GssEncResponse::Refuse)?;
+                socket.flush().await?;
+            } else if CancelRequest::is_cancel_request_packet(&packet) {
+                if let Ok(Some(request)) = CancelRequest::decode(&mut packet, &decode_context())
+                    && let Some(secret) = request.secret_key.as_i32()
+                {
+                    self.clients.cancel(CancelKey { process_id: request.pid, secret });
+                }
+                return Ok(None);
+            } else {
+                let [_, _, _, _, 0, 3, _, _, ref parameters @ ..] = packet[..] else {
+                    bail!(FeatureNotSupported, "unsupported frontend protocol: the server speaks version 3.0");
+                };
+                parameters.split(|&byte| byte == 0).try_for_each(|string| utf8(string).map(drop))?;
+                if !parameters.ends_with(b"\0\0") {
+                    bail!(ProtocolViolation, "invalid startup packet layout: expected terminator as last byte");
+                }
+                let startup = Startup::decode(&mut packet, &decode_context()).map_err(malformed)?;
+                return Ok(startup.map(|startup| (startup, encryption)));
+            }
+        }
+    }
+}
