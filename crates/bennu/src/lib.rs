@@ -1,1 +1,49 @@
-//! A Phoenix-style SQL database with versioned cells, spoken to as PostgreSQL or embedded in Rust.
+//! Bennu, embedded: a Phoenix-style SQL database in a folder, with results as Arrow batches.
+//!
+//! It is the engine that `bennu serve` runs, with the same SQL, transactions and durability, and no socket.
+//!
+//! ```
+//! use bennu::Database;
+//! use bennu::arrow::array::AsArray;
+//! use bennu::arrow::datatypes::Float64Type;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let database = Database::open(&folder).await?;
+//! let mut connection = database.connect().await?;
+//! connection.execute_script("CREATE TABLE load (host TEXT PRIMARY KEY, m.cpu DOUBLE PRECISION)").await?;
+//! connection.execute("UPSERT INTO load VALUES ($1, $2)", &["web1".into(), 0.25.into()]).await?;
+//!
+//! let batches = connection.query("SELECT cpu FROM load WHERE host = $1", &["web1".into()]).await?;
+//! assert_eq!(batches[0].column(0).as_primitive::<Float64Type>().value(0), 0.25);
+//! database.close().await?;
+//! # Ok(()) }
+//! ```
+//!
+//! - [`Database`] is the open folder. Every call needs a Tokio runtime with its timer on.
+//! - [`Connection`] runs SQL, and begins a [`Transaction`].
+//! - [`Connection::register_tables`] and [`Connection::table`] hand tables to your own DataFusion context.
+//!
+//! Take [`arrow`] and [`datafusion`] from here, so that their versions are Bennu's.
+
+#![warn(missing_docs)]
+
+mod connection;
+mod database;
+mod error;
+mod rows;
+mod tables;
+mod transaction;
+
+pub use connection::Connection;
+pub use database::{Database, Options};
+pub use datafusion::common::ScalarValue;
+pub use error::{Error, Result};
+pub use rows::Rows;
+pub use tables::Read;
+pub use transaction::Transaction;
+pub use {arrow, datafusion};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Manual;

@@ -1,0 +1,46 @@
+//! The arguments that say which folder to open and with how much memory, shared by the subcommands.
+
+use std::path::PathBuf;
+
+use bennu_sql::pg::Result;
+use bennu_sql::{Engine, EngineOptions};
+
+/// Below this, one batch of wide rows would not fit in a query's share.
+const MEMORY_BYTES_MIN: usize = 16 << 20;
+
+#[derive(clap::Args)]
+pub struct Folder {
+    /// The folder that holds the data
+    #[arg(long, value_name = "DIR", default_value = "./bennu-data")]
+    pub data: PathBuf,
+
+    /// The bound on caches, write buffers and queries together, as in 256MB or 2GB [default: a quarter of the machine's]
+    #[arg(long, value_name = "SIZE", value_parser = memory_bytes)]
+    memory: Option<usize>,
+}
+
+impl Folder {
+    /// Opens the folder for `work`, and closes it however that ends.
+    pub async fn with_engine<T>(&self, work: impl AsyncFnOnce(&Engine) -> Result<T>) -> Result<T> {
+        let options = self.memory.map_or_else(EngineOptions::default, EngineOptions::with_memory);
+        let engine = Engine::open(&self.data, options).await?;
+        let outcome = work(&engine).await;
+        let closed = engine.close().await;
+        outcome.and_then(|output| closed.map(|()| output))
+    }
+}
+
+/// As in PostgreSQL, each unit is 1,024 of the one before.
+fn memory_bytes(size: &str) -> Result<usize, &'static str> {
+    const EXPECTED: &str = "expected a number and a unit, as in 256MB or 2GB";
+    let (number, unit) = size.split_at(size.find(char::is_alphabetic).ok_or(EXPECTED)?);
+    let shift = match unit.to_ascii_lowercase().as_str() {
+        "k" | "kb" | "kib" => 10,
+        "m" | "mb" | "mib" => 20,
+        "g" | "gb" | "gib" => 30,
+        "t" | "tb" | "tib" => 40,
+        _ => return Err(EXPECTED),
+    };
+    let bytes = (number.trim().parse::<f64>().map_err(|_| EXPECTED)? * 2f64.powi(shift)) as usize;
+    if bytes < MEMORY_BYTES_MIN { Err("Bennu needs at least 16MB") } else { Ok(bytes) }
+}
