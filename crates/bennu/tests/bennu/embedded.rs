@@ -1,0 +1,140 @@
+//! The public Rust API, and the programs under `examples/`.
+
+#[path = "../../../../examples/datafusion_context.rs"]
+mod datafusion_context;
+#[path = "../../../../examples/embedded.rs"]
+mod first_steps;
+#[path = "../../../../examples/history.rs"]
+mod history;
+#[path = "../../../../examples/transactions.rs"]
+mod transactions;
+
+use std::time::Duration;
+
+use bennu::arrow::array::AsArray;
+use bennu::arrow::datatypes::DataType;
+use bennu::datafusion::prelude::SessionContext;
+use bennu::{Connection, Database, ScalarValue};
+use futures::TryStreamExt;
+use tempfile::TempDir;
+
+use crate::{Outcome, trials};
+
+trials![
+    the_examples_run,
+    parameters_take_their_own_type_or_that_of_their_place,
+    a_result_has_its_schema_even_without_rows,
+    a_transaction_with_a_failed_statement_does_not_commit,
+    an_abandoned_call_leaves_nothing_behind,
+    a_registered_table_sees_later_commits_and_pushes_keys_down,
+    a_closed_folder_opens_again_with_its_rows,
+];
+
+/// A new database that has the table `t (k, v)`.
+async fn fixture() -> Outcome<(TempDir, Database, Connection)> {
+    let folder = TempDir::new()?;
+    let database = Database::open(&folder).await?;
+    let mut connection = database.connect().await?;
+    connection.execute_script("CREATE TABLE t (k INT PRIMARY KEY, v TEXT)").await?;
+    Ok((folder, database, connection))
+}
+
+async fn text(connection: &mut Connection, expression: &str, parameters: &[ScalarValue]) -> bennu::Result<String> {
+    let batches = connection.query(&format!("SELECT ({expression})::text"), parameters).await?;
+    Ok(batches[0].column(0).as_string_view().iter().flatten().collect())
+}
+
+async fn keys(connection: &mut Connection) -> bennu::Result<String> {
+    text(connection, "SELECT string_agg(k::text, ',' ORDER BY k) FROM t", &[]).await
+}
+
+async fn the_examples_run() -> Outcome {
+    for main in [first_steps::main, transactions::main, datafusion_context::main, history::main] {
+        // Each starts a runtime of its own.
+        std::thread::spawn(move || main().map_err(|error| error.to_string())).join().map_err(|_| "it panicked")??;
+    }
+    Ok(())
+}
+
+async fn parameters_take_their_own_type_or_that_of_their_place() -> Outcome {
+    let (_folder, _database, mut connection) = fixture().await?;
+    let list = ScalarValue::List(ScalarValue::new_list_nullable(&[1.into(), 2.into()], &DataType::Int32));
+    let cases = [
+        ("pg_typeof($1)", 7_i64.into(), "bigint"),
+        ("$1 + 1", 255_u8.into(), "256"),
+        ("$1 * 2", ScalarValue::Decimal128(Some(1050), 6, 2), "21.00"),
+        ("date '2024-03-01' - $1", "2024-02-01".into(), "29"),
+        ("$1 || ''", "'; DROP TABLE t; --".into(), "'; DROP TABLE t; --"),
+        ("coalesce($1, 5)", ScalarValue::Null, "5"),
+        ("2 = ANY($1)", list, "true"),
+        ("$1", ScalarValue::TimestampSecond(Some(86_400), Some("+02:00".into())), "1970-01-02 00:00:00+00"),
+    ];
+    for (expression, parameter, expected) in cases {
+        assert_eq!(text(&mut connection, expression, &[parameter]).await?, expected, "{expression}");
+    }
+    assert_eq!(text(&mut connection, "$1 + 1", &["one".into()]).await.unwrap_err().sqlstate(), "22P02");
+    assert_eq!(text(&mut connection, "$1 + $2", &[1.into()]).await.unwrap_err().sqlstate(), "42P02");
+    Ok(())
+}
+
+async fn a_result_has_its_schema_even_without_rows() -> Outcome {
+    let (_folder, _database, mut connection) = fixture().await?;
+    let [batch] = &connection.query("SELECT k, upper(v), k FROM t", &[]).await?[..] else { panic!("not one batch") };
+    let fields: Vec<_> =
+        batch.schema_ref().fields().iter().map(|field| (field.name().as_str(), field.data_type())).collect();
+    assert_eq!(fields, [("k", &DataType::Int32), ("upper", &DataType::Utf8View), ("k", &DataType::Int32)]);
+    Ok(())
+}
+
+async fn a_transaction_with_a_failed_statement_does_not_commit() -> Outcome {
+    let (_folder, _database, mut connection) = fixture().await?;
+    let mut transaction = connection.transaction().await?;
+    assert_eq!(transaction.execute("INSERT INTO t VALUES (1), (2)", &[]).await?, 2);
+    assert_eq!(transaction.transaction().await.unwrap_err().sqlstate(), "25001");
+    assert_eq!(transaction.execute("INSERT INTO t VALUES (1)", &[]).await.unwrap_err().sqlstate(), "23505");
+    assert_eq!(transaction.commit().await.unwrap_err().sqlstate(), "25P02");
+    assert_eq!(keys(&mut connection).await?, "");
+    Ok(())
+}
+
+async fn an_abandoned_call_leaves_nothing_behind() -> Outcome {
+    let (_folder, _database, mut connection) = fixture().await?;
+    drop(connection.stream("INSERT INTO t VALUES (1) RETURNING k", &[]).await?);
+    let slow = connection.execute_script("INSERT INTO t VALUES (2); SELECT pg_sleep(600)");
+    assert!(tokio::time::timeout(Duration::from_millis(300), slow).await.is_err());
+
+    // Within a transaction, though, reading part of a result does no harm.
+    let mut transaction = connection.transaction().await?;
+    transaction.execute("INSERT INTO t VALUES (3)", &[]).await?;
+    assert!(transaction.stream("SELECT * FROM generate_series(1, 100000)", &[]).await?.try_next().await?.is_some());
+    transaction.commit().await?;
+    assert_eq!(keys(&mut connection).await?, "3");
+    Ok(())
+}
+
+async fn a_registered_table_sees_later_commits_and_pushes_keys_down() -> Outcome {
+    let (_folder, _database, mut connection) = fixture().await?;
+    connection.execute_script(r#"CREATE SCHEMA "Odd.""s"; CREATE TABLE "Odd.""s"."T" AS SELECT 2 AS k"#).await?;
+    let context = SessionContext::new();
+    connection.register_tables(&context).await?;
+    connection.execute_script("INSERT INTO t VALUES (1, 'a'), (2, 'b')").await?;
+
+    assert_eq!(context.sql(r#"SELECT * FROM t JOIN "Odd.""s"."T" USING (k)"#).await?.count().await?, 1);
+    let plan = context.sql("EXPLAIN SELECT v FROM t WHERE k = 2").await?.to_string().await?;
+    assert!(plan.contains("POINT LOOKUP"), "{plan}");
+    Ok(())
+}
+
+async fn a_closed_folder_opens_again_with_its_rows() -> Outcome {
+    let (folder, database, mut connection) = fixture().await?;
+    connection.execute_script("INSERT INTO t VALUES (1); COMMIT; BEGIN; INSERT INTO t VALUES (2)").await?;
+    database.close().await?;
+    assert!(connection.execute_script("COMMIT").await.is_err());
+
+    // Dropping the last user releases the folder too.
+    for _ in 0..2 {
+        let mut connection = Database::open(&folder).await?.connect().await?;
+        assert_eq!(tokio::spawn(async move { keys(&mut connection).await }).await??, "1");
+    }
+    Ok(())
+}
