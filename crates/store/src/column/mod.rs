@@ -30,7 +30,7 @@ use arrow::datatypes::{DataType, Decimal128Type, FieldRef, IntervalMonthDayNano,
 
 pub use bloom::{BloomFilter, KeyHash};
 pub use compression::Compression;
-pub use summary::{Bounds, Summary};
+pub use summary::Summary;
 
 use crate::value::{ColumnReader, FormatError, Input, ValueType, integer_array, write_unsigned};
 

@@ -1,8 +1,6 @@
-//! What a block knows of a column without reading it, and the bounds that a scan holds against that.
+//! What a block knows of a column without reading it.
 //!
 //! Invariant: a summary may claim a wider range than the column has, and never a narrower one.
-
-use std::ops::Bound;
 
 use arrow::array::{Array, AsArray};
 use arrow::compute::{max_binary_view, min_binary_view};
@@ -27,15 +25,6 @@ pub struct Summary {
     pub greatest: Datum,
 }
 
-/// The values that a scan is looking for in one column.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bounds {
-    /// Sorted and disjoint, in the order of [`Datum::compare`]; no end is NULL.
-    pub ranges: Vec<(Bound<Datum>, Bound<Datum>)>,
-    /// Whether NULL is wanted too.
-    pub null: bool,
-}
-
 impl Summary {
     pub fn of(array: &dyn Array) -> Result<Self> {
         let extremes = match array.nulls() {
@@ -44,29 +33,6 @@ impl Summary {
         };
         let (least, greatest) = extremes.unwrap_or_default();
         Ok(Self { rows: array.len(), nulls: array.null_count(), least, greatest })
-    }
-
-    /// Whether the column may hold a value within `bounds`.
-    pub fn admits(&self, bounds: &Bounds) -> bool {
-        if bounds.null && self.nulls > 0 {
-            return true;
-        }
-        let reaches = |low: &Datum, high: &Datum, closed| {
-            low.is_null()
-                || high.is_null()
-                || if closed { low.compare(high).is_le() } else { low.compare(high).is_lt() }
-        };
-        let first = bounds.ranges.partition_point(|(_, end)| match end {
-            Bound::Included(end) => !reaches(&self.least, end, true),
-            Bound::Excluded(end) => !reaches(&self.least, end, false),
-            Bound::Unbounded => false,
-        });
-        self.nulls < self.rows
-            && bounds.ranges.get(first).is_some_and(|(start, _)| match start {
-                Bound::Included(start) => reaches(start, &self.greatest, true),
-                Bound::Excluded(start) => reaches(start, &self.greatest, false),
-                Bound::Unbounded => true,
-            })
     }
 }
 

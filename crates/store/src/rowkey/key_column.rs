@@ -24,7 +24,7 @@ pub enum Collation {
     Exact,
     /// All but trailing spaces, as in char(n).
     PadSpace,
-    /// All but the last two, which are a bare numeric's display scale. The rest must be prefix-free.
+    /// All but the last two, which are a bare numeric's display scale.
     Numeric,
 }
 
@@ -60,7 +60,7 @@ impl KeyColumn {
         match value {
             Datum::Bytes(bytes) => self.append_significant(self.collation.significant(bytes), key),
             Datum::Null if self.nullable => {
-                key.push(if self.direction == Direction::Descending { !NULL } else { NULL });
+                key.push(self.directed(NULL));
                 Ok(())
             }
             _ => self.framed(key, |key| self.append_fixed(value, key)),
@@ -73,7 +73,6 @@ impl KeyColumn {
         self.framed(key, |key| {
             match (&self.value_type, self.collation) {
                 (ValueType::Uuid, _) if bytes.len() == UUID_BYTES as usize => key.extend_from_slice(bytes),
-                (ValueType::Binary, Collation::Numeric) => key.extend_from_slice(bytes),
                 (ValueType::Text | ValueType::Binary, _) => append_escaped(bytes, key),
                 _ => return Err(FormatError::Mismatch),
             }
@@ -81,9 +80,30 @@ impl KeyColumn {
         })
     }
 
-    /// The byte that starts every value but NULL, if the column is nullable.
-    pub fn presence_tag(&self) -> Option<u8> {
-        self.nullable.then_some(if self.direction == Direction::Descending { !PRESENT } else { PRESENT })
+    /// The length of the encoded value that starts `key`.
+    pub fn encoded_length(&self, key: &[u8]) -> usize {
+        use ValueType as Type;
+        let tag_bytes = usize::from(self.nullable);
+        if self.nullable && key.first() == Some(&self.directed(NULL)) {
+            return tag_bytes;
+        }
+        let length = match self.value_type {
+            Type::Boolean => 1,
+            Type::Int16 => 2,
+            Type::Int32 | Type::UInt32 | Type::Date => 4,
+            Type::Int64 | Type::Time | Type::Timestamp | Type::TimestampUtc | Type::Float32 | Type::Float64 => 8,
+            Type::Decimal { .. } | Type::Interval | Type::Uuid => 16,
+            Type::Text | Type::Binary | Type::List(_) => {
+                let terminator = TERMINATOR.map(|byte| self.directed(byte));
+                let mut pairs = key.get(tag_bytes..).unwrap_or_default().windows(terminator.len());
+                pairs.position(|pair| pair == terminator).unwrap_or(key.len()) + terminator.len()
+            }
+        };
+        key.len().min(tag_bytes + length)
+    }
+
+    fn directed(&self, byte: u8) -> u8 {
+        if self.direction == Direction::Descending { !byte } else { byte }
     }
 
     #[inline]
@@ -101,7 +121,9 @@ impl KeyColumn {
         key: &mut Vec<u8>,
         write: impl FnOnce(&mut Vec<u8>) -> Result<(), FormatError>,
     ) -> Result<(), FormatError> {
-        key.extend(self.presence_tag());
+        if self.nullable {
+            key.push(self.directed(PRESENT));
+        }
         let start = key.len();
         write(key)?;
         if self.direction == Direction::Descending {

@@ -14,11 +14,11 @@
 //! |---|---|
 //! | boolean | 00 or 01 |
 //! | integer, date, time, decimal | big-endian, with the sign bit flipped |
-//! | float | the same, all bits flipped if negative; -0 as 0, and one NaN, after infinity |
+//! | float | as a double, the same, all bits flipped if negative; -0 as 0, and one NaN, after infinity |
 //! | interval | its length in nanoseconds, as a 16-byte integer |
 //! | text, bytes | 00 escaped as 00 ff, then 00 01; char(n) without its trailing spaces |
 //! | UUID | as it is |
-//! | bare numeric | as it is, without its two bytes of display scale |
+//! | bare numeric | as bytes, without its two bytes of display scale |
 //!
 //! A nullable column starts with 01, or is 02 for NULL. A descending column has every bit flipped, which puts NULL
 //! first, as PostgreSQL does. A salted key starts with one more byte: XXH3-64 of the rest, modulo the buckets.

@@ -1,8 +1,6 @@
 //! Columns come back as they went in, are small, and survive any damage without a panic.
 
-use std::ops::Bound;
-
-use bennu_store::column::{BloomFilter, Bounds, Compression, KeyHash, Summary, decode, encode};
+use bennu_store::column::{BloomFilter, Compression, KeyHash, Summary, decode, encode};
 
 use super::*;
 
@@ -114,30 +112,27 @@ fn damaged_bytes_give_an_error_or_a_valid_array() {
 }
 
 #[test]
-fn a_summary_admits_every_value_of_its_column() {
+fn a_summary_spans_every_value_of_its_column() {
     let random = &mut StdRng::seed_from_u64(6);
-    for value_type in all_types().iter().cycle().take(200) {
+    for value_type in scalar_types().iter().cycle().take(400) {
         let array = random_column(value_type, 5, random);
         let summary = Summary::of(&array).unwrap();
-        for value in to_datums(&array) {
-            let point = (!value.is_null()).then(|| (Bound::Included(value.clone()), Bound::Included(value.clone())));
-            assert!(summary.admits(&Bounds { ranges: point.into_iter().collect(), null: value.is_null() }));
+        assert_eq!((summary.rows, summary.nulls), (5, array.null_count()));
+        for value in to_datums(&array).iter().filter(|value| !value.is_null()) {
+            assert!(summary.least.compare(value).is_le() && value.compare(&summary.greatest).is_le());
         }
     }
 }
 
 #[test]
-fn a_summary_rules_out_what_lies_beyond_it() {
-    use Bound::{Excluded, Included, Unbounded};
-    let summary = Summary::of(&to_array(&ValueType::Int32, &[Datum::Int(20), Datum::Int(10)])).unwrap();
-    let admits = |ranges: &[(Bound<i64>, Bound<i64>)]| {
-        let ranges = ranges.iter().map(|(start, end)| (start.map(Datum::Int), end.map(Datum::Int))).collect();
-        summary.admits(&Bounds { ranges, null: true })
+fn a_summary_is_tight_but_for_long_strings() {
+    let extremes = |value_type, values: &[Datum]| {
+        let summary = Summary::of(&to_array(&value_type, values)).unwrap();
+        [summary.least, summary.greatest]
     };
-    assert!(!admits(&[]));
-    assert!(!admits(&[(Unbounded, Excluded(10)), (Excluded(20), Unbounded)]));
-    assert!(admits(&[(Unbounded, Included(10))]));
-    assert!(admits(&[(Included(1), Included(2)), (Included(20), Unbounded)]));
+    assert_eq!(extremes(ValueType::Int32, &[Datum::Int(20), Datum::Null, Datum::Int(10)]), [10, 20].map(Datum::Int));
+    let cut = "a".repeat(47);
+    assert_eq!(extremes(ValueType::Text, &[text(&"a".repeat(99))]), ["a", "b"].map(|last| text(&[&cut, last].concat())));
 }
 
 #[test]

@@ -49,6 +49,12 @@ fn keys_sort_as_their_tuples_and_none_is_a_prefix_of_another() {
         let keys: Vec<_> = rows.iter().map(|row| encode(&spec, row).unwrap()).collect();
         for (left, left_key) in rows.iter().zip(&keys) {
             assert_eq!(&spec.salted(spec.unsalted(left_key)), left_key);
+            let mut rest = spec.unsalted(left_key);
+            for (column, value) in spec.columns.iter().zip(left) {
+                let mut alone = Vec::new();
+                column.append(value, &mut alone).unwrap();
+                assert_eq!(rest.split_off(..column.encoded_length(rest)), Some(&alone[..]), "seed {seed}");
+            }
             for (right, right_key) in rows.iter().zip(&keys) {
                 let orders = spec.columns.iter().enumerate().map(|(at, column)| compare(column, &left[at], &right[at]));
                 let expected = orders.fold(Ordering::Equal, Ordering::then);
@@ -80,7 +86,7 @@ fn the_encoding_is_pinned() {
         (plain(Text), text("a\0b"), "61 00 ff 62 00 01"),
         (descending(plain(Text)), text(""), "ff fe"),
         (KeyColumn { collation: Collation::PadSpace, ..plain(Text) }, text("a  "), "61 00 01"),
-        (KeyColumn { collation: Collation::Numeric, ..plain(Binary) }, Datum::Bytes(vec![9, 0, 0, 2]), "09 00"),
+        (KeyColumn { collation: Collation::Numeric, ..plain(Binary) }, Datum::Bytes(vec![9, 0, 0, 2]), "09 00 ff 00 01"),
         (nullable(plain(Int16)), Datum::Int(0), "01 80 00"),
         (nullable(plain(Int16)), Datum::Null, "02"),
         (descending(nullable(plain(Int16))), Datum::Null, "fd"),
