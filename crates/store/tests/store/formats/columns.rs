@@ -132,7 +132,10 @@ fn a_summary_is_tight_but_for_long_strings() {
     };
     assert_eq!(extremes(ValueType::Int32, &[Datum::Int(20), Datum::Null, Datum::Int(10)]), [10, 20].map(Datum::Int));
     let cut = "a".repeat(47);
-    assert_eq!(extremes(ValueType::Text, &[text(&"a".repeat(99))]), ["a", "b"].map(|last| text(&[&cut, last].concat())));
+    assert_eq!(
+        extremes(ValueType::Text, &[text(&"a".repeat(99))]),
+        ["a", "b"].map(|last| text(&[&cut, last].concat()))
+    );
 }
 
 #[test]

@@ -86,7 +86,11 @@ fn the_encoding_is_pinned() {
         (plain(Text), text("a\0b"), "61 00 ff 62 00 01"),
         (descending(plain(Text)), text(""), "ff fe"),
         (KeyColumn { collation: Collation::PadSpace, ..plain(Text) }, text("a  "), "61 00 01"),
-        (KeyColumn { collation: Collation::Numeric, ..plain(Binary) }, Datum::Bytes(vec![9, 0, 0, 2]), "09 00 ff 00 01"),
+        (
+            KeyColumn { collation: Collation::Numeric, ..plain(Binary) },
+            Datum::Bytes(vec![9, 0, 0, 2]),
+            "09 00 ff 00 01",
+        ),
         (nullable(plain(Int16)), Datum::Int(0), "01 80 00"),
         (nullable(plain(Int16)), Datum::Null, "02"),
         (descending(nullable(plain(Int16))), Datum::Null, "fd"),

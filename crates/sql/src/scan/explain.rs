@@ -1,0 +1,172 @@
+//! A scan as EXPLAIN shows it:
+//!
+//! ```text
+//! RANGE SCAN OVER metrics (host = 'a' AND at >= '2026-01-01 00:00:00') REVERSE FAMILIES (m) FILTER (cpu > 90) LIMIT 10
+//! ```
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Formatter};
+
+use bennu_pg::Type;
+use bennu_store::value::Datum;
+use bennu_store::{Field, KeySet, Order, ReadMode, TimeRange, Timestamp};
+use datafusion::common::ScalarValue;
+
+use super::SourceColumn;
+use super::plan::Scan;
+use super::pushdown::{Cut, KeyTree};
+use crate::catalog::quote_identifier;
+
+/// Longer lists of key bounds are cut short.
+const SHOWN_MAX: usize = 8;
+
+impl Display for Scan {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let (path, table) = (&self.path, quote_identifier(self.shaper.table.name()));
+        let kind = match &path.selection.keys {
+            KeySet::Points(_) => "POINT LOOKUP",
+            KeySet::Spans(spans) if spans.len() > 1 || path.pattern.is_some() => "SKIP SCAN",
+            KeySet::Spans(_) if path.is_bounded() => "RANGE SCAN",
+            KeySet::Spans(_) => "FULL SCAN",
+        };
+        write!(
+            out,
+            "{kind} OVER {}",
+            path.index.as_ref().map_or(table.clone(), |index| quote_identifier(&index.name))
+        )?;
+        if path.is_bounded() || path.pattern.is_some() {
+            let key: Vec<_> = path.key.iter().map(|column| column.map(|column| &self.columns[column])).collect();
+            write!(
+                out,
+                " ({})",
+                KeyBounds { key: &key, session: &self.shaper.session }.alternatives(&path.tree).join(" OR ")
+            )?;
+        }
+        if self.order == Order::Reverse {
+            out.write_str(" REVERSE")?;
+        }
+        let joins_back = self.joins_back(path);
+        if joins_back {
+            write!(out, " JOIN BACK TO {table}")?;
+        }
+        self.write_times(out)?;
+        if path.index.is_none() || joins_back {
+            self.write_families(out)?;
+        }
+        let filters: Vec<_> = self.leftover().map(|check| check.expr.human_display().to_string()).collect();
+        if !filters.is_empty() {
+            write!(out, " FILTER ({})", filters.join(") AND ("))?;
+        }
+        self.limit.map_or(Ok(()), |limit| write!(out, " LIMIT {limit}"))
+    }
+}
+
+impl Scan {
+    fn write_times(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let time = |time: Timestamp| literal(&Datum::Int(time.0), &Type::Timestamptz, &self.shaper.session);
+        let mut stamps = if self.path.index.is_none() { self.stamps } else { TimeRange::ALL };
+        match self.reading.mode {
+            ReadMode::Rows => {}
+            ReadMode::TimeRange(range) => stamps = stamps.intersect(range),
+            ReadMode::Versions => out.write_str(" VERSIONS")?,
+            ReadMode::Cells => out.write_str(" CELLS")?,
+            ReadMode::Changes { since } => write!(out, " CHANGES SINCE {}", time(since))?,
+        }
+        if let Some(as_of) = self.reading.as_of {
+            write!(out, " AS OF {}", time(as_of))?;
+        }
+        if stamps != TimeRange::ALL {
+            write!(out, " TIME RANGE [{}, {})", time(stamps.from), time(stamps.to))?;
+        }
+        Ok(())
+    }
+
+    fn write_families(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        let table = &self.shaper.table;
+        let fields = self.needed_columns(&self.path).flat_map(|column| self.shaper.fields(&column.origin));
+        let families = fields.filter_map(|field| match field {
+            Field::Column(id) | Field::Written(id) | Field::Before(id) if !table.is_key(id) => table.column(id),
+            _ => None,
+        });
+        let families: BTreeSet<usize> = families.map(|column| column.family).collect();
+        let names: Vec<_> = families.iter().map(|family| quote_identifier(&table.families[*family].name)).collect();
+        if names.is_empty() { Ok(()) } else { write!(out, " FAMILIES ({})", names.join(", ")) }
+    }
+}
+
+type Session = std::sync::Arc<dyn bennu_pg::Session>;
+
+/// Writes a tree of keys as the SQL that selects it.
+struct KeyBounds<'a> {
+    key: &'a [Option<&'a SourceColumn>],
+    session: &'a Session,
+}
+
+impl KeyBounds<'_> {
+    /// Conjunctions, one of which each key meets.
+    fn alternatives(&self, tree: &KeyTree) -> Vec<String> {
+        let [column, later @ ..] = self.key else { return Vec::new() };
+        if matches!(tree, KeyTree::Nothing) {
+            return vec!["false".into()];
+        }
+        let branches: Vec<_> = tree.branches().collect();
+        let is_value = |(start, end, _): &(&Cut, &Cut, _)| start.point(end).is_some_and(|value| !value.is_null());
+        let lists = branches.chunk_by(|left, right| is_value(left) && is_value(right) && left.2.is_same(right.2));
+        shortened(lists.map(|list| {
+            let mut terms = column.map(|column| self.terms(column, list)).unwrap_or_default();
+            match &(Self { key: later, ..*self }).alternatives(list[0].2)[..] {
+                [] => {}
+                [only] => terms.push(only.clone()),
+                several => terms.push(format!("({})", several.join(" OR "))),
+            }
+            terms.join(" AND ")
+        }))
+    }
+
+    /// `branches` is one range, or several single values.
+    fn terms(&self, column: &SourceColumn, branches: &[(&Cut, &Cut, &KeyTree)]) -> Vec<String> {
+        let name = quote_identifier(&column.name);
+        let value = |value| literal(value, &column.ty, self.session);
+        let (start, end, _) = branches[0];
+        match start.point(end) {
+            Some(Datum::Null) => return vec![format!("{name} IS NULL")],
+            Some(only) if branches.len() == 1 => return vec![format!("{name} = {}", value(only))],
+            Some(_) => {
+                let values = branches.iter().filter_map(|(start, end, _)| start.point(end)).map(value);
+                return vec![format!("{name} IN ({})", shortened(values).join(", "))];
+            }
+            None => {}
+        }
+        let bound = |cut, before, after| match cut {
+            &Cut::Before(ref at) if !at.is_null() => Some(format!("{name} {before} {}", value(at))),
+            &Cut::After(ref at) if !at.is_null() => Some(format!("{name} {after} {}", value(at))),
+            _ => None,
+        };
+        let terms: Vec<_> = bound(start, ">=", ">").into_iter().chain(bound(end, "<", "<=")).collect();
+        match &terms[..] {
+            [] if *end == Cut::BEFORE_NULL => vec![format!("{name} IS NOT NULL")],
+            [lower] if *end == Cut::END && column.nullable => vec![format!("({lower} OR {name} IS NULL)")],
+            _ => terms,
+        }
+    }
+}
+
+fn shortened(mut items: impl Iterator<Item = String>) -> Vec<String> {
+    let mut shown: Vec<_> = items.by_ref().take(SHOWN_MAX).collect();
+    shown.extend(items.next().map(|_| "...".into()));
+    shown
+}
+
+fn literal(value: &Datum, ty: &Type, session: &Session) -> String {
+    let scalar = value.to_array(&ty.arrow_type(), 1).ok().and_then(|array| ScalarValue::try_from_array(&array, 0).ok());
+    match scalar.and_then(|scalar| ty.to_text(&scalar, session).ok().flatten()) {
+        _ if let Datum::Boolean(value) = value => value.to_string(),
+        Some(text)
+            if ty.category() == bennu_pg::Category::Numeric && text.ends_with(|last: char| last.is_ascii_digit()) =>
+        {
+            text
+        }
+        Some(text) => format!("'{}'", text.replace('\'', "''")),
+        None => format!("{value:?}"),
+    }
+}

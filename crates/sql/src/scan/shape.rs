@@ -1,0 +1,248 @@
+//! The columns of each relation over a table, and how they are made from the fields that the store hands over.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, ListBuilder, RecordBatch, StringViewArray, StringViewBuilder, StructArray,
+};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{self, Schema, SchemaRef, UInt32Type};
+use bennu_pg::{ColumnEncoder, Format, Result, Session, Type};
+use bennu_store::rowkey::Collation;
+use bennu_store::value::Datum;
+use bennu_store::{ColumnId, Field};
+use datafusion::logical_expr::Expr;
+
+use super::Read;
+use super::pushdown::{Condition, ValueSet};
+use crate::catalog::{Column, Table};
+
+#[derive(Clone, Debug)]
+pub struct SourceColumn {
+    pub name: String,
+    pub ty: Type,
+    /// Whether `*` leaves it out.
+    pub hidden: bool,
+    /// The table's column that it holds, if it is one.
+    pub id: Option<ColumnId>,
+    pub nullable: bool,
+    pub(super) origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    Stored(Field),
+    Written,
+    CellFamily,
+    CellName,
+    CellValue,
+    Operation,
+    RowBefore,
+    RowAfter,
+}
+
+impl SourceColumn {
+    /// Only a key is sure to have no NULL: another column may have had one in the past, or no version at some time.
+    pub fn stored(column: &Column, is_key: bool) -> Self {
+        Self {
+            name: column.label.clone(),
+            ty: column.ty.clone(),
+            hidden: column.is_hidden(),
+            id: Some(column.id),
+            nullable: column.nullable || !is_key,
+            origin: Origin::Stored(Field::Column(column.id)),
+        }
+    }
+
+    pub(super) fn all(table: &Table, read: &Read) -> Vec<Self> {
+        let extra =
+            |name: &str, ty, origin| Self { name: name.into(), ty, hidden: false, id: None, nullable: true, origin };
+        let columns = table.columns.iter().map(|column| Self::stored(column, table.is_key(column.id)));
+        let key = table.key_columns().map(|(_, column)| Self::stored(column, true));
+        let stamp = Self { nullable: false, ..extra("_ts", Type::Timestamptz, Origin::Stored(Field::Stamp)) };
+        let version = || extra("_version", Type::Int8, Origin::Stored(Field::Version));
+        match read {
+            Read::Present | Read::TimeRange { .. } => columns.chain([Self { hidden: true, ..stamp }]).collect(),
+            Read::Versions => {
+                columns.chain([stamp, version(), extra("_written", Type::Text.array(), Origin::Written)]).collect()
+            }
+            Read::Cells => key
+                .chain([
+                    extra("_family", Type::Text, Origin::CellFamily),
+                    extra("_column", Type::Text, Origin::CellName),
+                ])
+                .chain([stamp, version(), extra("_value", Type::Text, Origin::CellValue)])
+                .collect(),
+            Read::Changes { .. } => [extra("_commit_ts", Type::Timestamptz, Origin::Stored(Field::Commit))]
+                .into_iter()
+                .chain([extra("_op", Type::Text, Origin::Operation)])
+                .chain(key)
+                .chain([
+                    extra("_before", Type::Jsonb, Origin::RowBefore),
+                    extra("_after", Type::Jsonb, Origin::RowAfter),
+                ])
+                .collect(),
+        }
+    }
+
+    pub(super) fn collation(&self) -> Collation {
+        match self.ty.base() {
+            Type::Bpchar => Collation::PadSpace,
+            Type::Numeric if self.ty.decimal().is_none() => Collation::Numeric,
+            _ => Collation::Exact,
+        }
+    }
+}
+
+pub(super) fn schema_of<'a>(columns: impl IntoIterator<Item = &'a SourceColumn>) -> SchemaRef {
+    let field = |column: &SourceColumn| datatypes::Field::new(&column.name, column.ty.arrow_type(), column.nullable);
+    Arc::new(Schema::new(columns.into_iter().map(field).collect::<Vec<_>>()))
+}
+
+/// The position of the column that `expr` is.
+pub(super) fn find_column(columns: &[SourceColumn], expr: &Expr) -> Option<usize> {
+    let name = &expr.try_as_col()?.name;
+    columns.iter().position(|column| column.name == *name)
+}
+
+/// Makes columns from the fields of one table.
+#[derive(Clone)]
+pub(super) struct Shaper {
+    pub table: Arc<Table>,
+    pub session: Arc<dyn Session>,
+    /// The columns whose cells can pass the filters. No other is decoded for `_value`.
+    wanted_cells: Vec<ColumnId>,
+}
+
+impl Shaper {
+    pub fn new(table: Arc<Table>, session: Arc<dyn Session>, columns: &[SourceColumn], filters: &[Condition]) -> Self {
+        let is_wanted = |cell: &&Column| {
+            let may_be_in = |column: usize, values: &ValueSet| match columns[column].origin {
+                Origin::CellFamily => values.contains(&Datum::Bytes(table.family_of(cell).name.clone().into())),
+                Origin::CellName => values.contains(&Datum::Bytes(cell.name.clone().into())),
+                _ => true,
+            };
+            filters.iter().all(|filter| filter.may_hold(&may_be_in))
+        };
+        let wanted_cells = match columns.last().map(|column| &column.origin) {
+            Some(Origin::CellValue) => cell_columns(&table).filter(is_wanted).map(|column| column.id).collect(),
+            _ => Vec::new(),
+        };
+        Self { table, session, wanted_cells }
+    }
+
+    /// The fields that a column is made from, in the order in which [`Self::make`] takes them.
+    pub fn fields(&self, origin: &Origin) -> Vec<Field> {
+        let row = |exists, field: fn(ColumnId) -> Field| {
+            [exists].into_iter().chain(self.table.visible_columns().map(|column| field(column.id))).collect()
+        };
+        match origin {
+            Origin::Stored(field) => vec![field.clone()],
+            Origin::Written => {
+                [Field::Stamp].into_iter().chain(cell_columns(&self.table).map(|it| Field::Written(it.id))).collect()
+            }
+            Origin::CellFamily | Origin::CellName => vec![Field::CellColumn],
+            Origin::CellValue => {
+                [Field::CellColumn].into_iter().chain(self.wanted_cells.iter().copied().map(Field::Column)).collect()
+            }
+            Origin::Operation => vec![Field::ExistedBefore, Field::ExistsAfter],
+            Origin::RowBefore => row(Field::ExistedBefore, Field::Before),
+            Origin::RowAfter => row(Field::ExistsAfter, Field::Column),
+        }
+    }
+
+    fn make(&self, origin: &Origin, first: &ArrayRef, others: &[ArrayRef]) -> Result<ArrayRef> {
+        let cells = || first.as_primitive::<UInt32Type>().values().iter().map(|id| self.table.column(ColumnId(*id)));
+        let text: StringViewArray = match origin {
+            Origin::Stored(_) => return Ok(first.clone()),
+            Origin::Written => return Ok(self.written(first.len(), others)),
+            Origin::RowBefore | Origin::RowAfter => return self.rows_as_json(first, others),
+            Origin::CellValue => self.cell_values(first, others)?,
+            Origin::CellFamily => cells().map(|cell| cell.map(|cell| &self.table.family_of(cell).name)).collect(),
+            Origin::CellName => cells().map(|cell| cell.map(|cell| &cell.name)).collect(),
+            Origin::Operation => {
+                let existence = first.as_boolean().values().iter().zip(others[0].as_boolean().values());
+                StringViewArray::from_iter_values(existence.map(|existence| match existence {
+                    (false, _) => "insert",
+                    (true, true) => "update",
+                    (true, false) => "delete",
+                }))
+            }
+        };
+        Ok(Arc::new(text))
+    }
+
+    fn written(&self, rows: usize, flags: &[ArrayRef]) -> ArrayRef {
+        let columns: Vec<_> = cell_columns(&self.table).zip(flags.iter().map(AsArray::as_boolean)).collect();
+        let mut lists = ListBuilder::new(StringViewBuilder::new());
+        for row in 0..rows {
+            let written = columns.iter().filter(|(_, flags)| flags.value(row));
+            lists.append_value(written.map(|(column, _)| Some(&column.label)));
+        }
+        Arc::new(lists.finish())
+    }
+
+    fn cell_values(&self, cells: &ArrayRef, values: &[ArrayRef]) -> Result<StringViewArray> {
+        let columns = self.wanted_cells.iter().filter_map(|id| self.table.column(*id));
+        let encoders =
+            columns.zip(values).map(|(it, values)| ColumnEncoder::new(&it.ty, values, Format::Text, &self.session));
+        let encoders = encoders.collect::<Result<Vec<_>>>()?;
+        let cells = cells.as_primitive::<UInt32Type>().values().iter().enumerate();
+        cells
+            .map(|(row, id)| {
+                self.wanted_cells.binary_search(&ColumnId(*id)).map_or(Ok(None), |at| encoders[at].text(row))
+            })
+            .collect()
+    }
+
+    fn rows_as_json(&self, exists: &ArrayRef, values: &[ArrayRef]) -> Result<ArrayRef> {
+        let columns = || self.table.visible_columns();
+        let ty = Type::record(columns().map(|column| (&column.label, column.ty.clone())));
+        let fields = columns().map(|column| column.ty.field(&column.label)).collect();
+        let nulls = NullBuffer::new(exists.as_boolean().values().clone());
+        let rows = StructArray::try_new_with_length(fields, values.to_vec(), Some(nulls), exists.len())?;
+        bennu_pg::json::to_jsonb(&ty, &(Arc::new(rows) as ArrayRef), &self.session)
+    }
+}
+
+/// The columns that have cells: all but the key's.
+fn cell_columns(table: &Table) -> impl Iterator<Item = &Column> {
+    table.columns.iter().filter(|column| !table.is_key(column.id))
+}
+
+/// How to make one column from a batch of fields.
+#[derive(Clone)]
+pub(super) struct Recipe {
+    origin: Origin,
+    /// Positions in the batch; at least one.
+    inputs: Vec<usize>,
+}
+
+impl Recipe {
+    /// Adds the `needed` fields to `fields`, unless they are there.
+    pub fn new(origin: &Origin, needed: Vec<Field>, fields: &mut Vec<Field>) -> Self {
+        let position = |field: Field| {
+            fields.iter().position(|known| *known == field).unwrap_or_else(|| {
+                fields.push(field);
+                fields.len() - 1
+            })
+        };
+        Self { origin: origin.clone(), inputs: needed.into_iter().map(position).collect() }
+    }
+
+    /// The batch that `recipes` make of `fields`.
+    pub fn make_all(
+        recipes: &[Self],
+        fields: &RecordBatch,
+        schema: &SchemaRef,
+        shaper: &Shaper,
+    ) -> Result<RecordBatch> {
+        let make = |recipe: &Self| {
+            let others: Vec<_> = recipe.inputs[1..].iter().map(|input| fields.column(*input).clone()).collect();
+            shaper.make(&recipe.origin, fields.column(recipe.inputs[0]), &others)
+        };
+        let columns = recipes.iter().map(make).collect::<Result<_>>()?;
+        let options = arrow::array::RecordBatchOptions::new().with_row_count(Some(fields.num_rows()));
+        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+    }
+}
