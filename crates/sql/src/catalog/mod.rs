@@ -1,1 +1,56 @@
-//! catalog
+//! The catalog: what tables, views, sequences, schemas, databases and roles exist.
+//!
+//! Each object is one row of an ordinary store table, so DDL commits, rolls back and recovers as any write does.
+//! A statement sees an immutable [`Catalog`]: one database as it stood at the statement's snapshot.
+//!
+//! Invariant: objects refer to each other by [`Oid`] and to columns by `ColumnId`, and neither is ever reused.
+
+mod access;
+mod constraint;
+mod editor;
+mod expression;
+mod index;
+mod names;
+mod object;
+mod options;
+mod picture;
+mod privileges;
+mod relation;
+mod sequence;
+mod spec;
+mod stored;
+mod table;
+mod view;
+
+pub use access::{Database, Grant, Privilege, Role, Schema};
+pub use constraint::{Constraint, ForeignKey, ReferentialAction, Rule};
+pub use editor::Editor;
+pub use expression::{Expression, map_relation_names};
+pub use index::{Index, IndexField, IndexKey, IndexLayout, IndexTerm};
+pub use names::{QualifiedName, SearchPath, quote_identifier, to_ident};
+pub use object::Object;
+pub use options::{Compression, FamilyOptions, Lifetime, TableOptions};
+pub use picture::{Catalog, CatalogVersion};
+pub use relation::{Header, Relation};
+pub use sequence::{Sequence, SequenceOptions};
+pub use stored::Catalogs;
+pub use table::{Column, ColumnDefault, Family, Identity, KeyPart, OnCommit, Table};
+pub use view::{Source, View, ViewColumn};
+
+/// PostgreSQL's object identifier, which clients see in `pg_catalog`.
+pub type Oid = u32;
+
+/// OIDs that every store has. They are PostgreSQL's own, as some clients know them by heart.
+pub mod oids {
+    use super::Oid;
+
+    /// Stands for every role in a grant.
+    pub const PUBLIC_ROLE: Oid = 0;
+    pub const FIRST_DATABASE: Oid = 5;
+    pub const SUPERUSER: Oid = 10;
+    pub const PG_CATALOG: Oid = 11;
+    pub const PUBLIC_SCHEMA: Oid = 2200;
+    pub const INFORMATION_SCHEMA: Oid = 13_000;
+    /// pg_dump takes every lower OID for part of the system.
+    pub const FIRST_USER: Oid = 16_384;
+}

@@ -1,1 +1,108 @@
-//! ddl
+//! Running DDL: PostgreSQL's rules for what may be created, changed and dropped, over the catalog's [`Editor`].
+//!
+//! Invariant: a statement changes nothing but its transaction, so it may fail at any step and leave nothing behind.
+
+mod alter;
+mod alter_column;
+mod change;
+mod column;
+mod comment;
+mod constraint;
+mod create_table;
+mod drop;
+mod expression;
+mod index;
+mod namespace;
+mod options;
+mod rows;
+mod sequence;
+mod temporary;
+mod truncate;
+mod view;
+
+use bennu_pg::{Error, Result};
+pub use temporary::{before_commit, drop_temporary};
+
+use self::change::Change;
+use crate::connection::Tag;
+use crate::execute::Execution;
+use crate::syntax::ddl::{Ddl, ObjectKind};
+
+pub async fn run(statement: &Ddl, execution: &Execution) -> Result<Tag> {
+    let mut change = Change::new(execution);
+    match statement {
+        Ddl::CreateTable(table) => {
+            if let Some(rows) = change.create_table(table).await? {
+                return Ok(Tag::Counted("SELECT", rows));
+            }
+        }
+        Ddl::CreateIndex(index) => change.create_index(index).await?,
+        Ddl::CreateView(view) => change.create_view(view).await?,
+        Ddl::CreateSequence(sequence) => change.create_sequence(sequence).await?,
+        Ddl::CreateSchema { name, owner, if_not_exists } => {
+            change.create_schema(name.as_deref(), owner.as_ref(), *if_not_exists).await?;
+        }
+        Ddl::CreateDatabase { name, options } => change.create_database(name, options).await?,
+        Ddl::Alter { kind, name, if_exists, alterations } => change.alter(*kind, name, *if_exists, alterations).await?,
+        Ddl::Drop { kind, names, if_exists, cascade } => change.drop_named(*kind, names, *if_exists, *cascade).await?,
+        Ddl::Truncate { tables, restart_identity, cascade } => {
+            change.truncate(tables, *restart_identity, *cascade).await?
+        }
+        Ddl::Comment { target, text } => change.comment(target, text.clone()).await?,
+        Ddl::Lock { tables, strength, nowait } => change.lock(tables, *strength, *nowait).await?,
+        Ddl::Reindex(name) => change.reindex(name).await?,
+        Ddl::CreateRole { .. } | Ddl::AlterRole { .. } | Ddl::Grant(_) => {
+            return Err(Error::unsupported(statement.tag()));
+        }
+    }
+    Ok(Tag::Command(statement.tag()))
+}
+
+impl Ddl {
+    /// The command tag, which is also what messages call the statement.
+    pub fn tag(&self) -> &'static str {
+        const ALTER: [&str; 7] = [
+            "ALTER TABLE",
+            "ALTER VIEW",
+            "ALTER INDEX",
+            "ALTER SEQUENCE",
+            "ALTER SCHEMA",
+            "ALTER DATABASE",
+            "ALTER ROLE",
+        ];
+        const DROP: [&str; 7] =
+            ["DROP TABLE", "DROP VIEW", "DROP INDEX", "DROP SEQUENCE", "DROP SCHEMA", "DROP DATABASE", "DROP ROLE"];
+        match self {
+            Self::CreateTable(table) if table.has_query() => "CREATE TABLE AS",
+            Self::CreateTable(_) => "CREATE TABLE",
+            Self::CreateIndex(_) => "CREATE INDEX",
+            Self::CreateView(_) => "CREATE VIEW",
+            Self::CreateSequence(_) => "CREATE SEQUENCE",
+            Self::CreateSchema { .. } => "CREATE SCHEMA",
+            Self::CreateDatabase { .. } => "CREATE DATABASE",
+            Self::CreateRole { .. } => "CREATE ROLE",
+            Self::AlterRole { .. } => "ALTER ROLE",
+            Self::Alter { kind, .. } => ALTER[*kind as usize],
+            Self::Drop { kind, .. } => DROP[*kind as usize],
+            Self::Truncate { .. } => "TRUNCATE TABLE",
+            Self::Comment { .. } => "COMMENT",
+            Self::Lock { .. } => "LOCK TABLE",
+            Self::Reindex(_) => "REINDEX",
+            Self::Grant(grants) => grants.tag(),
+        }
+    }
+
+    /// Whether a read-only transaction must refuse it.
+    pub fn writes(&self) -> bool {
+        !matches!(self, Self::Lock { .. })
+    }
+
+    /// `Some(true)` if it runs only inside a transaction block, and `Some(false)` if only outside one.
+    pub fn needs_block(&self) -> Option<bool> {
+        match self {
+            Self::Lock { .. } => Some(true),
+            Self::CreateDatabase { .. } | Self::Drop { kind: ObjectKind::Database, .. } => Some(false),
+            _ => None,
+        }
+    }
+}

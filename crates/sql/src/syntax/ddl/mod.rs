@@ -1,1 +1,309 @@
-//! syntax/ddl
+//! The grammar of statements that change the catalog, in PostgreSQL's forms and in Phoenix's.
+//!
+//! Invariant: every clause that is read either reaches the tree, cannot change any result, or is refused here.
+
+mod access;
+mod alter;
+mod index;
+mod pieces;
+mod sequence;
+mod table;
+mod view;
+
+use bennu_pg::{Error, Result};
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+pub use self::access::{GrantScope, GrantTarget, Grants, RoleName, RoleOption};
+pub use self::alter::{Alteration, ColumnChange};
+pub use self::index::{CreateIndex, IndexElement};
+use self::pieces::Pieces;
+pub use self::pieces::{ColumnName, OptionValue, TableOption};
+pub use self::sequence::{CreateSequence, SequenceOption};
+pub use self::table::{
+    ColumnDefinition, ConstraintDefinition, CreateTable, DefaultDefinition, KeyColumn, Like, References,
+    RuleDefinition, TableContents, TableElement,
+};
+pub use self::view::CreateView;
+use super::words::Words;
+use crate::catalog::QualifiedName;
+
+#[derive(Clone, Debug)]
+pub enum Ddl {
+    CreateTable(Box<CreateTable>),
+    CreateIndex(Box<CreateIndex>),
+    CreateView(Box<CreateView>),
+    CreateSequence(CreateSequence),
+    /// With no name, the schema takes its owner's.
+    CreateSchema {
+        name: Option<String>,
+        owner: Option<RoleName>,
+        if_not_exists: bool,
+    },
+    CreateDatabase {
+        name: String,
+        options: Vec<TableOption>,
+    },
+    CreateRole {
+        name: String,
+        options: Vec<RoleOption>,
+    },
+    AlterRole {
+        role: RoleName,
+        options: Vec<RoleOption>,
+    },
+    Alter {
+        kind: ObjectKind,
+        name: QualifiedName,
+        if_exists: bool,
+        alterations: Vec<Alteration>,
+    },
+    Drop {
+        kind: ObjectKind,
+        names: Vec<QualifiedName>,
+        if_exists: bool,
+        cascade: bool,
+    },
+    Truncate {
+        tables: Vec<QualifiedName>,
+        restart_identity: bool,
+        cascade: bool,
+    },
+    Comment {
+        target: CommentTarget,
+        text: Option<String>,
+    },
+    Lock {
+        tables: Vec<QualifiedName>,
+        strength: LockStrength,
+        nowait: bool,
+    },
+    Reindex(QualifiedName),
+    Grant(Grants),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    Table,
+    View,
+    Index,
+    Sequence,
+    Schema,
+    Database,
+    Role,
+}
+
+#[derive(Clone, Debug)]
+pub enum CommentTarget {
+    Object(ObjectKind, QualifiedName),
+    /// `[schema.]relation.[family.]column`, which only the catalog can take apart.
+    Column(Vec<String>),
+    Constraint {
+        name: String,
+        table: QualifiedName,
+    },
+}
+
+/// PostgreSQL's eight lock modes, by whom they make wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockStrength {
+    /// Nobody: a snapshot protects its reader.
+    Read,
+    /// DDL, and those who hold one of the two below.
+    Write,
+    /// DDL and writers.
+    Share,
+    Exclusive,
+}
+
+const KINDS: [(&str, ObjectKind); 9] = [
+    ("TABLE", ObjectKind::Table),
+    ("VIEW", ObjectKind::View),
+    ("INDEX", ObjectKind::Index),
+    ("SEQUENCE", ObjectKind::Sequence),
+    ("SCHEMA", ObjectKind::Schema),
+    ("DATABASE", ObjectKind::Database),
+    ("ROLE", ObjectKind::Role),
+    ("USER", ObjectKind::Role),
+    ("GROUP", ObjectKind::Role),
+];
+
+/// What PostgreSQL or Phoenix can create and Bennu cannot, each with the nearest thing to use.
+const MISSING_KINDS: [(&str, &str); 30] = [
+    ("CDC", "changes('table', since) lists the changes of any table."),
+    ("MATERIALIZED VIEW", "Use CREATE TABLE AS, or a view."),
+    ("FUNCTION", "Use a view, or compute the value in the application."),
+    ("PROCEDURE", "Send the statements in one transaction."),
+    ("TRIGGER", "Poll changes('table', since), or use a generated column."),
+    ("TYPE", "Use text with a CHECK for an enum, and jsonb for a composite."),
+    ("DOMAIN", "Use the base type with a CHECK."),
+    ("POLICY", "Use MULTI_TENANT, or a view."),
+    ("PUBLICATION", "Poll changes('table', since)."),
+    ("RECURSIVE VIEW", "Use a view over WITH RECURSIVE."),
+    ("ACCESS METHOD", ""),
+    ("AGGREGATE", ""),
+    ("CAST", ""),
+    ("COLLATION", ""),
+    ("CONSTRAINT TRIGGER", ""),
+    ("CONVERSION", ""),
+    ("DEFAULT PRIVILEGES", ""),
+    ("EVENT TRIGGER", ""),
+    ("EXTENSION", ""),
+    ("EXTERNAL TABLE", ""),
+    ("FOREIGN", ""),
+    ("LANGUAGE", ""),
+    ("OPERATOR", ""),
+    ("OWNED", ""),
+    ("RULE", ""),
+    ("SERVER", ""),
+    ("STATISTICS", ""),
+    ("SUBSCRIPTION", ""),
+    ("SYSTEM", ""),
+    ("TABLESPACE", ""),
+];
+
+/// Reads a statement if it is DDL, and otherwise consumes nothing.
+pub fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
+    type Rest = fn(&mut Parser) -> Result<Ddl>;
+    let verbs: [(&str, Rest); 9] = [
+        ("CREATE", create),
+        ("ALTER", alter::parse),
+        ("DROP", drop),
+        ("TRUNCATE", truncate),
+        ("COMMENT ON", comment),
+        ("LOCK", lock),
+        ("REINDEX", reindex),
+        ("GRANT", |parser| access::grants(parser, true)),
+        ("REVOKE", |parser| access::grants(parser, false)),
+    ];
+    parser.eat_one_of(&verbs).map(|rest| rest(parser)).transpose()
+}
+
+/// The word after CREATE, ALTER, DROP or COMMENT ON.
+fn object_kind(parser: &mut Parser, verb: &str) -> Result<ObjectKind> {
+    parser.eat_one_of(&KINDS).ok_or_else(|| missing_kind(parser, verb))
+}
+
+fn missing_kind(parser: &Parser, verb: &str) -> Error {
+    match MISSING_KINDS.iter().find(|(kind, _)| parser.sees(kind)) {
+        Some((kind, "")) => Error::unsupported(format!("{verb} {kind}")),
+        Some((kind, hint)) => Error::unsupported(format!("{verb} {kind}")).with_hint(*hint),
+        None => parser.unexpected(),
+    }
+}
+
+fn create(parser: &mut Parser) -> Result<Ddl> {
+    if index::starts(parser) {
+        return index::parse(parser);
+    }
+    let replace = parser.eat("OR REPLACE");
+    let _ = parser.eat("GLOBAL") || parser.eat("LOCAL");
+    let temporary = parser.eat("TEMPORARY") || parser.eat("TEMP");
+    // An unlogged table may lose its rows in a crash, and a logged one serves as well. IMMUTABLE is Phoenix's tuning.
+    let _ = parser.eat("UNLOGGED") || parser.eat("IMMUTABLE");
+    let is_user = parser.sees("USER");
+    match (object_kind(parser, "CREATE")?, replace, temporary) {
+        (ObjectKind::View, ..) => view::parse(parser, replace, temporary),
+        (ObjectKind::Table, false, _) => table::parse(parser, temporary),
+        (ObjectKind::Sequence, false, _) => sequence::parse(parser, temporary),
+        (ObjectKind::Schema, false, false) => create_schema(parser),
+        (ObjectKind::Database, false, false) => create_database(parser),
+        (ObjectKind::Role, false, false) => access::create_role(parser, is_user),
+        _ => {
+            parser.prev_token();
+            Err(parser.unexpected())
+        }
+    }
+}
+
+fn create_schema(parser: &mut Parser) -> Result<Ddl> {
+    let if_not_exists = parser.eat("IF NOT EXISTS");
+    let name = if parser.sees("AUTHORIZATION") { None } else { Some(parser.name()?) };
+    let owner = parser.after("AUTHORIZATION", access::role_name)?;
+    if parser.sees("CREATE") || parser.sees("GRANT") {
+        return Err(Error::unsupported("CREATE SCHEMA with statements inside it"));
+    }
+    Ok(Ddl::CreateSchema { name, owner, if_not_exists })
+}
+
+fn create_database(parser: &mut Parser) -> Result<Ddl> {
+    let name = parser.name()?;
+    parser.eat("WITH");
+    let mut options = Vec::new();
+    while !parser.at_statement_end() {
+        let name = if parser.eat("CONNECTION LIMIT") { "connection_limit".to_owned() } else { parser.name()? };
+        let _ = parser.consume_token(&Token::Eq);
+        options.push(TableOption { family: None, name, value: Some(parser.option_value()?) });
+    }
+    Ok(Ddl::CreateDatabase { name, options })
+}
+
+fn drop(parser: &mut Parser) -> Result<Ddl> {
+    let kind = object_kind(parser, "DROP")?;
+    if kind == ObjectKind::Index {
+        parser.eat("CONCURRENTLY");
+    }
+    let if_exists = parser.eat("IF EXISTS");
+    let mut names = parser.list(|parser| parser.object_name(kind))?;
+    if kind == ObjectKind::Index {
+        names.iter_mut().try_for_each(|name| index::on_table(parser, name))?;
+    }
+    let cascade = if kind == ObjectKind::Database { forces(parser)? } else { parser.cascades() };
+    Ok(Ddl::Drop { kind, names, if_exists, cascade })
+}
+
+/// `[WITH] (FORCE)`, which ends the database's connections as CASCADE drops dependents.
+fn forces(parser: &mut Parser) -> Result<bool> {
+    if !parser.eat("WITH") && !parser.sees_token(&Token::LParen) {
+        return Ok(false);
+    }
+    parser.parenthesized(|parser| parser.require("FORCE")).map(|_| true)
+}
+
+fn truncate(parser: &mut Parser) -> Result<Ddl> {
+    parser.eat("TABLE");
+    let tables = parser.list(Pieces::table_name)?;
+    let restart_identity = parser.eat_one_of(&[("RESTART IDENTITY", true), ("CONTINUE IDENTITY", false)]);
+    Ok(Ddl::Truncate { tables, restart_identity: restart_identity == Some(true), cascade: parser.cascades() })
+}
+
+fn comment(parser: &mut Parser) -> Result<Ddl> {
+    let target = if parser.eat("COLUMN") {
+        CommentTarget::Column(parser.dotted_names()?)
+    } else if parser.eat("CONSTRAINT") {
+        let name = parser.name()?;
+        parser.require("ON")?;
+        CommentTarget::Constraint { name, table: parser.qualified_name()? }
+    } else {
+        let kind = object_kind(parser, "COMMENT ON")?;
+        CommentTarget::Object(kind, parser.object_name(kind)?)
+    };
+    parser.require("IS")?;
+    let text = if parser.eat("NULL") { None } else { Some(parser.string()?) };
+    Ok(Ddl::Comment { target, text: text.filter(|text| !text.is_empty()) })
+}
+
+fn lock(parser: &mut Parser) -> Result<Ddl> {
+    const MODES: [(&str, LockStrength); 8] = [
+        ("ACCESS SHARE MODE", LockStrength::Read),
+        ("ROW SHARE MODE", LockStrength::Write),
+        ("ROW EXCLUSIVE MODE", LockStrength::Write),
+        ("SHARE UPDATE EXCLUSIVE MODE", LockStrength::Write),
+        ("SHARE MODE", LockStrength::Share),
+        ("SHARE ROW EXCLUSIVE MODE", LockStrength::Exclusive),
+        ("EXCLUSIVE MODE", LockStrength::Exclusive),
+        ("ACCESS EXCLUSIVE MODE", LockStrength::Exclusive),
+    ];
+    parser.eat("TABLE");
+    let tables = parser.list(Pieces::table_name)?;
+    let strength = parser.after("IN", |parser| parser.one_of(&MODES))?.unwrap_or(LockStrength::Exclusive);
+    Ok(Ddl::Lock { tables, strength, nowait: parser.eat("NOWAIT") })
+}
+
+fn reindex(parser: &mut Parser) -> Result<Ddl> {
+    if !parser.eat("INDEX") && !parser.eat("TABLE") {
+        return Err(Error::unsupported("REINDEX of anything but one INDEX or TABLE"));
+    }
+    parser.eat("CONCURRENTLY");
+    Ok(Ddl::Reindex(parser.qualified_name()?))
+}

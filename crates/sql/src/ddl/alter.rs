@@ -1,0 +1,166 @@
+//! ALTER of a relation: its name, schema and owner, and a table's constraints and options.
+
+use std::sync::Arc;
+
+use bennu_pg::{Error, Result, bail, error};
+
+use super::Change;
+use super::constraint::constraint_mut;
+use super::drop::Target;
+use crate::catalog::{Header, Object, Oid, QualifiedName, Relation, Table};
+use crate::syntax::ddl::{Alteration, ColumnChange, ObjectKind};
+
+impl Change<'_> {
+    pub async fn alter(
+        &mut self,
+        kind: ObjectKind,
+        name: &QualifiedName,
+        if_exists: bool,
+        alterations: &[Alteration],
+    ) -> Result<()> {
+        if matches!(kind, ObjectKind::Schema | ObjectKind::Database | ObjectKind::Role) {
+            return self.alter_namespace(kind, &name.name, alterations).await;
+        }
+        let Some(relation) = self.catalog().find_relation(&self.path, name)? else {
+            return self.skip_or_fail(if_exists, error!(UndefinedTable, "relation \"{name}\" does not exist"));
+        };
+        // ALTER TABLE serves for every kind of relation, and pg_dump counts on that.
+        if kind != ObjectKind::Table {
+            kind.check(&relation)?;
+        }
+        self.check_owns(&relation)?;
+
+        // As in PostgreSQL, drops come first and new constraints last, whatever the order written.
+        let mut ordered: Vec<&Alteration> = alterations.iter().collect();
+        ordered.sort_by_key(|alteration| match alteration {
+            Alteration::DropColumn { .. } | Alteration::DropConstraint { .. } => 0,
+            Alteration::AddConstraint(_) | Alteration::ValidateConstraint(_) => 2,
+            _ => 1,
+        });
+        let mut options = Vec::new();
+        for alteration in ordered {
+            match alteration {
+                Alteration::Options(some) => options.extend_from_slice(some),
+                _ => {
+                    self.alter_once(&self.catalog().resolve_text(&self.path, &relation.oid().to_string())?, alteration)
+                        .await?
+                }
+            }
+        }
+        if options.is_empty() {
+            return Ok(());
+        }
+        let Relation::Table(_) = relation else {
+            return options.iter().try_for_each(|option| self.accept_tuning(option));
+        };
+        let mut table = self.draft(relation.oid())?;
+        self.apply_options(&mut table, &options, false)?;
+        self.put_table(table).await.map(drop)
+    }
+
+    async fn alter_once(&mut self, relation: &Relation, alteration: &Alteration) -> Result<()> {
+        match (relation, alteration) {
+            (Relation::Index { table, oid }, Alteration::Rename(name)) => self.rename_index(table, *oid, name).await,
+            (Relation::Index { .. }, _) => bail!(WrongObjectType, "index \"{}\" can only be renamed", relation.name()),
+            (_, Alteration::Rename(name)) => {
+                self.is_taken(relation.schema(), name, false)?;
+                self.change_header(relation, |header| header.name = name.clone()).await
+            }
+            (_, Alteration::SetSchema(name)) => self.set_schema(relation, name).await,
+            (_, Alteration::Owner(role)) => {
+                let owner = self.new_owner(role)?;
+                self.change_with_sequences(relation, |header| header.owner = owner).await
+            }
+            (Relation::Sequence(sequence), Alteration::Sequence(options)) => {
+                self.alter_sequence(sequence, options).await
+            }
+            (Relation::View(view), Alteration::Column(column, change)) => match &**change {
+                ColumnChange::Rename(name) => self.rename_view_column(view, &column.name, name).await,
+                _ => Err(Error::unsupported("any change to a view's column but RENAME")),
+            },
+            (Relation::Table(table), _) => self.alter_table(table, alteration).await,
+            _ => bail!(WrongObjectType, "\"{}\" is not a table", relation.name()),
+        }
+    }
+
+    async fn alter_table(&mut self, table: &Arc<Table>, alteration: &Alteration) -> Result<()> {
+        let oid = table.oid();
+        match alteration {
+            Alteration::AddColumn { column, if_not_exists } => self.add_column(oid, column, *if_not_exists).await,
+            Alteration::Column(name, change) => self.alter_column(table, name, change).await,
+            Alteration::AddConstraint(definition) => self.add_constraint(oid, definition).await,
+            Alteration::ValidateConstraint(name) => self.validate_constraint(oid, name).await,
+            Alteration::DropColumn { name, if_exists, cascade } => {
+                match table.column_named(name.family.as_deref(), &name.name) {
+                    Ok(column) => self.drop_targets(vec![Target::Column(oid, column.id)], *cascade).await,
+                    Err(error) => {
+                        self.skip_or_fail(*if_exists && error.state == bennu_pg::SqlState::UndefinedColumn, error)
+                    }
+                }
+            }
+            Alteration::DropConstraint { name, if_exists, cascade } => {
+                match constraint_mut(&mut self.draft(oid)?, name) {
+                    Ok(constraint) => self.drop_targets(vec![Target::Constraint(oid, constraint.oid)], *cascade).await,
+                    Err(missing) => self.skip_or_fail(*if_exists, missing),
+                }
+            }
+            Alteration::RenameConstraint { from, to } => {
+                if table.constraint(to).is_some() {
+                    bail!(DuplicateObject, "constraint \"{to}\" for relation \"{}\" already exists", table.name());
+                }
+                let mut draft = self.draft(oid)?;
+                let constraint = constraint_mut(&mut draft, from)?;
+                constraint.name = to.clone();
+                match constraint.index() {
+                    Some(index) => self.rename_index(table, index, to).await,
+                    None => self.editor.put(draft).await,
+                }
+            }
+            _ => bail!(WrongObjectType, "\"{}\" is not a sequence", table.name()),
+        }
+    }
+
+    /// An index and the constraint that it enforces have one name.
+    async fn rename_index(&mut self, table: &Table, oid: Oid, name: &str) -> Result<()> {
+        self.is_taken(table.header.schema, name, false)?;
+        let mut table = table.clone();
+        for constraint in table.constraints.iter_mut().filter(|constraint| constraint.index() == Some(oid)) {
+            constraint.name = name.to_owned();
+        }
+        for index in table.indexes.iter_mut().filter(|index| index.oid == oid) {
+            Arc::make_mut(index).name = name.to_owned();
+        }
+        self.editor.put(table).await
+    }
+
+    async fn set_schema(&mut self, relation: &Relation, schema: &str) -> Result<()> {
+        if self.catalog().is_temporary(relation.schema()) || schema.starts_with("pg_temp") {
+            bail!(FeatureNotSupported, "cannot move objects into or out of temporary schemas");
+        }
+        if matches!(relation, Relation::Sequence(sequence) if sequence.owned_by.is_some()) {
+            bail!(FeatureNotSupported, "cannot move an owned sequence into another schema");
+        }
+        let name = QualifiedName { schema: Some(schema.to_owned()), ..QualifiedName::bare(relation.name()) };
+        let schema = self.creation_schema(&name, false).await?;
+        self.change_with_sequences(relation, |header| header.schema = schema).await
+    }
+
+    /// A table's sequences keep its schema and its owner.
+    async fn change_with_sequences(
+        &mut self,
+        relation: &Relation,
+        change: impl Fn(&mut Header) + Send + Sync,
+    ) -> Result<()> {
+        let sequences = self.catalog().sequences_of(relation.oid()).cloned().map(Relation::Sequence);
+        for relation in [relation.clone()].into_iter().chain(sequences).collect::<Vec<_>>() {
+            self.change_header(&relation, &change).await?;
+        }
+        Ok(())
+    }
+
+    async fn change_header(&mut self, relation: &Relation, change: impl FnOnce(&mut Header) + Send) -> Result<()> {
+        let Some(mut object) = Object::of_relation(relation) else { return Ok(()) };
+        object.header_mut().into_iter().zip([change]).for_each(|(header, change)| change(header));
+        self.editor.put(object).await
+    }
+}

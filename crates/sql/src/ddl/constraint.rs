@@ -1,0 +1,299 @@
+//! Adding and validating constraints, and the rules that every table's definition must keep.
+
+use std::sync::Arc;
+
+use bennu_pg::{CastContext, Error, Result, Type, bail, error};
+use bennu_store::ColumnId;
+
+use super::Change;
+use super::rows::Conversions;
+use crate::bind::Clause;
+use crate::catalog::{
+    Catalog, Column, Constraint, ForeignKey, Index, IndexKey, IndexTerm, KeyPart, Lifetime, Oid, Privilege, Relation,
+    Rule, Table,
+};
+use crate::syntax::ddl::{ColumnName, ConstraintDefinition, KeyColumn, References, RuleDefinition};
+use crate::write;
+
+/// PostgreSQL's `max_index_keys`, which drivers read to size their queries.
+pub(super) const KEY_COLUMNS_MAX: usize = 32;
+
+impl Change<'_> {
+    /// Adds a constraint to a definition, without looking at any row.
+    pub fn define_constraint(&self, table: &mut Table, definition: &ConstraintDefinition) -> Result<Constraint> {
+        if let Some(name) = definition.name.as_ref().filter(|name| table.constraint(name).is_some()) {
+            bail!(DuplicateObject, "constraint \"{name}\" for relation \"{}\" already exists", table.name());
+        }
+        let name = |table: &Table, columns: &[ColumnId], label: &str| {
+            let names: Vec<_> = columns.iter().filter_map(|id| Some(table.column(*id)?.name.as_str())).collect();
+            definition.name.clone().unwrap_or_else(|| self.choose_name(table, &names, label))
+        };
+        let (name, rule) = match &definition.rule {
+            RuleDefinition::PrimaryKey(key) => {
+                set_key(table, key)?;
+                (name(table, &[], "pkey"), Rule::PrimaryKey { index: self.editor.new_oid()? })
+            }
+            RuleDefinition::Unique { columns, include, nulls_equal } => {
+                let (columns, include) = (key_columns(table, columns)?, key_columns(table, include)?);
+                let name = name(table, &[columns.as_slice(), &include].concat(), "key");
+                let keys = columns.iter().map(|id| IndexKey::column(*id, false)).collect();
+                let index = Index::new(self.editor.new_oid()?, name.clone(), keys);
+                let rule = Rule::Unique { index: index.oid };
+                table.indexes.push(Arc::new(Index { unique: true, nulls_equal: *nulls_equal, include, ..index }));
+                (name, rule)
+            }
+            RuleDefinition::Check(written) => {
+                let (condition, _) = self.condition(table, written, Clause::Check, "CHECK")?;
+                let only_column = if condition.columns.len() == 1 { &condition.columns[..] } else { &[] };
+                (name(table, only_column, "check"), Rule::Check(condition))
+            }
+            RuleDefinition::ForeignKey(references) => {
+                let key = self.foreign_key(table, references)?;
+                (name(table, &key.columns, "fkey"), Rule::ForeignKey(key))
+            }
+        };
+        let constraint =
+            Constraint { validated: !definition.not_valid, ..Constraint::new(self.editor.new_oid()?, name, rule) };
+        if definition.not_valid && constraint.index().is_some() {
+            bail!(FeatureNotSupported, "PRIMARY KEY and UNIQUE constraints cannot be marked NOT VALID");
+        }
+        if let Rule::ForeignKey(key) = &constraint.rule {
+            self.check_key_types(table, &constraint.name, key)?;
+        }
+        table.constraints.push(constraint.clone());
+        Ok(constraint)
+    }
+
+    /// Adds a constraint to a table that may have rows.
+    pub async fn add_constraint(&mut self, table: Oid, definition: &ConstraintDefinition) -> Result<()> {
+        let mut table = self.draft(table)?;
+        let constraint = self.define_constraint(&mut table, definition)?;
+        if let Rule::PrimaryKey { .. } = constraint.rule {
+            return self.rewrite(table, Conversions::new()).await;
+        }
+        let table = self.put_table(table).await?;
+        self.rebind_parent(&constraint).await?;
+        match constraint.index().and_then(|oid| table.index(oid)) {
+            Some(index) => write::fill_index(&self.reader()?, &table, index).await,
+            None if constraint.validated => write::validate(&self.reader()?, &table, &constraint).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn validate_constraint(&mut self, table: Oid, name: &str) -> Result<()> {
+        let mut table = self.draft(table)?;
+        let constraint = constraint_mut(&mut table, name)?;
+        if constraint.index().is_some() {
+            bail!(WrongObjectType, "constraint \"{name}\" is not a foreign key or check constraint");
+        }
+        constraint.validated = true;
+        let constraint = constraint.clone();
+        let table = self.put_table(table).await?;
+        self.rebind_parent(&constraint).await?;
+        write::validate(&self.reader()?, &table, &constraint).await
+    }
+
+    /// Those who write a foreign key's parent must learn of the key, or of its going.
+    pub async fn rebind_parent(&mut self, constraint: &Constraint) -> Result<()> {
+        let Rule::ForeignKey(key) = &constraint.rule else { return Ok(()) };
+        match self.catalog().table(key.parent).cloned() {
+            Some(parent) => self.editor.put_table(parent, None).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Checks a definition as a whole, and puts it in the catalog.
+    pub async fn put_table(&mut self, table: Table) -> Result<Arc<Table>> {
+        check_table(self.catalog(), &table)?;
+        let table = Arc::new(table);
+        self.editor.put_table(table.clone(), None).await?;
+        Ok(table)
+    }
+
+    fn foreign_key(&self, table: &Table, references: &References) -> Result<ForeignKey> {
+        let parent = self.catalog().resolve(&self.path, &references.parent)?;
+        let Relation::Table(stored) = &parent else {
+            bail!(WrongObjectType, "referenced relation \"{}\" is not a table", parent.name());
+        };
+        self.check_privilege(&parent, Privilege::References)?;
+        let parent = stored;
+        if parent.on_commit.is_some() != table.on_commit.is_some() {
+            let kind = if table.on_commit.is_some() { "temporary" } else { "permanent" };
+            bail!(InvalidTableDefinition, "constraints on {kind} tables may reference only {kind} tables");
+        }
+        let columns = key_columns(table, &references.columns)?;
+        let primary_key = parent.primary_key().map(|key| key.columns(parent));
+        let parent_columns = match (key_columns(parent, &references.parent_columns)?, &primary_key) {
+            (named, _) if !named.is_empty() => named,
+            (_, Some(key)) => key.clone(),
+            (_, None) => bail!(UndefinedObject, "there is no primary key for referenced table \"{}\"", parent.name()),
+        };
+        let same = |unique: &Vec<ColumnId>| {
+            unique.len() == parent_columns.len() && unique.iter().all(|id| parent_columns.contains(id))
+        };
+        let parent_index = if primary_key.as_ref().is_some_and(same) {
+            None
+        } else {
+            let fits = |index: &&Arc<Index>| {
+                index.unique && index.predicate.is_none() && index.plain_columns().as_ref().is_some_and(same)
+            };
+            let index = parent.indexes.iter().find(fits).ok_or_else(|| {
+                let name = parent.name();
+                error!(
+                    InvalidForeignKey,
+                    "there is no unique constraint matching given keys for referenced table \"{name}\""
+                )
+            })?;
+            Some(index.oid)
+        };
+        if columns.len() != parent_columns.len() {
+            bail!(InvalidForeignKey, "number of referencing and referenced columns for foreign key disagree");
+        }
+        let &References { match_full, on_delete, on_update, .. } = references;
+        Ok(ForeignKey { columns, parent: parent.oid(), parent_columns, parent_index, match_full, on_delete, on_update })
+    }
+
+    pub fn check_key_types(&self, table: &Table, name: &str, key: &ForeignKey) -> Result<()> {
+        let parent = self.table(key.parent)?;
+        let pairs = key.columns.iter().zip(&key.parent_columns);
+        for (from, to) in pairs.filter_map(|(from, to)| table.column(*from).zip(parent.column(*to))) {
+            let both = |test: fn(&Type) -> bool| test(&from.ty) && test(&to.ty);
+            if !both(Type::is_integer) && !self.binder().typing().can_cast(&from.ty, &to.ty, CastContext::Implicit) {
+                let (from_type, to_type) = (from.ty.plain(), to.ty.plain());
+                let detail = format!(
+                    "Key columns \"{}\" and \"{}\" are of incompatible types: {from_type} and {to_type}.",
+                    from.label, to.label
+                );
+                return Err(error!(DatatypeMismatch, "foreign key constraint \"{name}\" cannot be implemented")
+                    .with_detail(detail));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn constraint_mut<'a>(table: &'a mut Table, name: &str) -> Result<&'a mut Constraint> {
+    let missing = error!(UndefinedObject, "constraint \"{name}\" of relation \"{}\" does not exist", table.name());
+    table.constraints.iter_mut().find(|constraint| constraint.name == name).ok_or(missing)
+}
+
+fn key_columns(table: &Table, names: &[ColumnName]) -> Result<Vec<ColumnId>> {
+    let mut ids = Vec::new();
+    for name in names {
+        let column = table.find_column(name.family.as_deref(), &name.name)?;
+        let id = column.ok_or_else(|| error!(UndefinedColumn, "column \"{name}\" named in key does not exist"))?.id;
+        if ids.contains(&id) {
+            bail!(DuplicateColumn, "column \"{name}\" appears twice in a key");
+        }
+        ids.push(id);
+    }
+    Ok(ids)
+}
+
+/// Replaces a table's hidden row id by a key.
+pub(super) fn set_key(table: &mut Table, key: &[KeyColumn]) -> Result<()> {
+    if table.primary_key().is_some() {
+        bail!(InvalidTableDefinition, "multiple primary keys for table \"{}\" are not allowed", table.name());
+    }
+    let ids = key_columns(table, &key.iter().map(|part| part.name.clone()).collect::<Vec<_>>())?;
+    table.columns.retain(|column| !column.is_hidden());
+    table.key.clear();
+    for (column, &KeyColumn { descending, row_timestamp, .. }) in ids.into_iter().zip(key) {
+        table.column_mut(column)?.nullable = false;
+        table.key.push(KeyPart { column, descending, row_timestamp });
+    }
+    Ok(())
+}
+
+/// The rules that tie a definition's parts together, whichever statement changed one of them.
+pub(super) fn check_table(catalog: &Catalog, table: &Table) -> Result<()> {
+    check_key(table)?;
+    for index in &table.indexes {
+        let columns = index.columns(table);
+        if columns.len() > KEY_COLUMNS_MAX {
+            bail!(TooManyColumns, "cannot use more than {KEY_COLUMNS_MAX} columns in an index");
+        }
+        columns[..index.keys.len()].iter().try_for_each(check_key_type)?;
+    }
+    let is_generated = |id: &ColumnId| table.column(*id).is_some_and(|column| column.generated().is_some());
+    if table.columns.iter().filter_map(Column::generated).flat_map(|expression| &expression.columns).any(is_generated) {
+        bail!(InvalidObjectDefinition, "cannot use a generated column in a column generation expression");
+    }
+    check_expiry(catalog, table)
+}
+
+fn check_key(table: &Table) -> Result<()> {
+    if table.key.len() > KEY_COLUMNS_MAX {
+        bail!(TooManyColumns, "cannot use more than {KEY_COLUMNS_MAX} columns in a key");
+    }
+    if table.key.iter().filter(|part| part.row_timestamp).count() > 1 {
+        bail!(InvalidTableDefinition, "only one key column can be the ROW_TIMESTAMP");
+    }
+    if table.options.multi_tenant && table.key.len() < 2 {
+        bail!(InvalidTableDefinition, "a MULTI_TENANT table needs a key of the tenant and at least one more column");
+    }
+    for (part, column) in table.key_columns() {
+        check_key_type(column)?;
+        if column.family != 0 {
+            bail!(InvalidTableDefinition, "key column \"{}\" cannot be in a column family", column.name);
+        }
+        let is_time = matches!(column.ty.base(), Type::Timestamp | Type::Timestamptz | Type::Int8);
+        if part.row_timestamp && (!is_time || column.nullable) {
+            let name = &column.name;
+            bail!(
+                InvalidTableDefinition,
+                "ROW_TIMESTAMP column \"{name}\" must be a timestamp, timestamptz or bigint, and NOT NULL"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn check_key_type(column: &Column) -> Result<()> {
+    match column.ty.base() {
+        Type::Json => {
+            bail!(UndefinedObject, "data type json has no default operator class for access method \"btree\"")
+        }
+        ty if *ty == Type::Jsonb || ty.element().is_some() => {
+            Err(Error::unsupported(format_args!("a key of type {ty}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Expiry is not a write, so nothing that a write must check or compute may depend on it.
+fn check_expiry(catalog: &Catalog, table: &Table) -> Result<()> {
+    let expires = |table: &Table, id: &ColumnId| {
+        !table.is_key(*id) && table.column(*id).is_some_and(|column| table.family_of(column).ttl != Lifetime::Forever)
+    };
+    if let Some(column) = table.columns.iter().find(|column| !column.nullable && expires(table, &column.id)) {
+        bail!(InvalidTableDefinition, "column \"{}\" must be nullable, since its family has a TTL", column.label);
+    }
+    let terms = table.indexes.iter().flat_map(|index| &index.keys).filter_map(|key| match &key.term {
+        IndexTerm::Expression(expression, _) => Some(expression),
+        IndexTerm::Column(_) => None,
+    });
+    let expressions = (terms.chain(table.indexes.iter().flat_map(|index| &index.predicate)))
+        .chain(table.checks().map(|(_, condition)| condition))
+        .chain(table.columns.iter().filter_map(Column::generated));
+    let mut read = (expressions.flat_map(|expression| &expression.columns))
+        .chain(table.foreign_keys().flat_map(|(_, key)| &key.columns));
+    if read.any(|id| expires(table, id)) {
+        return Err(Error::unsupported("a column under a family's TTL in an expression, a CHECK or a foreign key"));
+    }
+
+    let can_vanish = |parent: &Table, key: &ForeignKey| {
+        parent.options.ttl != Lifetime::Forever || key.parent_columns.iter().any(|id| expires(parent, id))
+    };
+    let parent_of = |key: &ForeignKey| {
+        if key.parent == table.oid() { Some(table) } else { catalog.table(key.parent).map(Arc::as_ref) }
+    };
+    let has_ttl =
+        table.options.ttl != Lifetime::Forever || table.families.iter().any(|family| family.ttl != Lifetime::Forever);
+    if table.foreign_keys().any(|(_, key)| parent_of(key).is_some_and(|parent| can_vanish(parent, key)))
+        || (has_ttl && catalog.references_to(table.oid()).any(|(_, _, key)| can_vanish(table, key)))
+    {
+        return Err(Error::unsupported("a foreign key that refers to a table with a TTL"));
+    }
+    Ok(())
+}

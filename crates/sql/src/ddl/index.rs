@@ -1,0 +1,96 @@
+//! CREATE INDEX and REINDEX. Writers wait while an index is filled, so it is complete when the statement returns.
+
+use std::sync::Arc;
+
+use bennu_pg::{Result, Typed, bail};
+use datafusion::logical_expr::Volatility;
+use sqlparser::ast;
+
+use super::Change;
+use super::expression::{volatility, without_parentheses};
+use crate::bind::Clause;
+use crate::catalog::{Index, IndexKey, IndexTerm, QualifiedName, Relation, Table};
+use crate::syntax::ddl::{CreateIndex, IndexElement};
+use crate::write;
+
+impl Change<'_> {
+    pub async fn create_index(&mut self, statement: &CreateIndex) -> Result<()> {
+        let mut table = Arc::unwrap_or_clone(self.owned_table(&statement.table)?);
+        if let Some(name) = &statement.name
+            && self.is_taken(table.header.schema, name, statement.if_not_exists)?
+        {
+            return Ok(());
+        }
+        let keys = statement.elements.iter().map(|element| self.index_key(&table, element)).collect::<Result<_>>()?;
+        let mut index = Index::new(self.editor.new_oid()?, String::new(), keys);
+        (index.unique, index.nulls_equal) = (statement.unique, statement.nulls_equal);
+        for name in &statement.include {
+            index.include.push(table.column_named(name.family.as_deref(), &name.name)?.id);
+        }
+        if let Some(written) = &statement.predicate {
+            let (predicate, value) = self.condition(&table, written, Clause::IndexPredicate, "WHERE")?;
+            check_immutable(&value, "predicate")?;
+            index.predicate = Some(predicate);
+        }
+        for option in &statement.options {
+            match option.name.as_str() {
+                "salt_buckets" => index.salt_buckets = option.salt_buckets()?,
+                "compression" => self.note_no_effect("COMPRESSION on an index"),
+                _ => self.accept_tuning(option)?,
+            }
+        }
+        statement.ineffective.iter().for_each(|words| self.note_no_effect(words));
+        index.name = statement.name.clone().unwrap_or_else(|| self.choose_index_name(&table, &index, "idx"));
+
+        let index = Arc::new(index);
+        table.indexes.push(index.clone());
+        let table = self.put_table(table).await?;
+        write::fill_index(&self.reader()?, &table, &index).await
+    }
+
+    pub fn choose_index_name(&self, table: &Table, index: &Index, label: &str) -> String {
+        let columns = index.columns(table);
+        self.choose_name(table, &columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>(), label)
+    }
+
+    pub fn index_term(&self, table: &Table, written: &ast::Expr) -> Result<IndexTerm> {
+        let (expression, value) = self.row_expression(table, written, Clause::IndexExpression)?;
+        check_immutable(&value, "expression")?;
+        let mut bare = without_parentheses(written);
+        if let ast::Expr::Collate { expr, .. } = bare {
+            bare = expr;
+        }
+        Ok(match (bare, expression.columns.as_slice()) {
+            (ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_), &[column]) => IndexTerm::Column(column),
+            _ => IndexTerm::Expression(expression, value.ty.for_column()),
+        })
+    }
+
+    fn index_key(&self, table: &Table, element: &IndexElement) -> Result<IndexKey> {
+        let term = self.index_term(table, &element.expression)?;
+        Ok(IndexKey { term, descending: element.descending, nulls_first: element.nulls_first })
+    }
+
+    /// Fills an index, or all of a table's, again from the rows.
+    pub async fn reindex(&mut self, name: &QualifiedName) -> Result<()> {
+        let relation = self.catalog().resolve(&self.path, name)?;
+        self.check_owns(&relation)?;
+        let (table, only) = match relation {
+            Relation::Index { table, oid } => (table, Some(oid)),
+            other => (other.into_table()?, None),
+        };
+        self.editor.put_table(table.clone(), None).await?;
+        for index in table.indexes.iter().filter(|index| only.is_none_or(|oid| oid == index.oid)) {
+            self.editor.empty(&index.layout(&table).entries).await?;
+            write::fill_index(&self.reader()?, &table, index).await?;
+        }
+        Ok(())
+    }
+}
+
+fn check_immutable(value: &Typed, part: &str) -> Result<()> {
+    if volatility(value) != Volatility::Immutable {
+        bail!(InvalidObjectDefinition, "functions in index {part} must be marked IMMUTABLE");
+    }
+    Ok(())
+}

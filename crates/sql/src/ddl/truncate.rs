@@ -1,0 +1,94 @@
+//! TRUNCATE and LOCK TABLE, which change no definition.
+
+use std::sync::Arc;
+
+use bennu_pg::{Result, bail, error};
+use bennu_store::{TableLock, Wait};
+
+use super::Change;
+use crate::catalog::{Privilege, QualifiedName, Relation, Table};
+use crate::error::IntoSql;
+use crate::syntax::ddl::{LockStrength, SequenceOption};
+
+impl Change<'_> {
+    pub async fn truncate(&mut self, names: &[QualifiedName], restart_identity: bool, cascade: bool) -> Result<()> {
+        let catalog = self.catalog().clone();
+        let mut tables =
+            names.iter().map(|name| catalog.resolve_table(&self.path, name)).collect::<Result<Vec<_>>>()?;
+        let mut next = 0;
+        while let Some(parent) = tables.get(next).cloned() {
+            for (child, ..) in catalog.references_to(parent.oid()) {
+                if tables.iter().any(|table| table.oid() == child.oid()) {
+                    continue;
+                }
+                let (child_name, parent_name) = (child.name(), parent.name());
+                if !cascade {
+                    return Err(error!(
+                        FeatureNotSupported,
+                        "cannot truncate a table referenced in a foreign key constraint"
+                    )
+                    .with_detail(format!("Table \"{child_name}\" references \"{parent_name}\"."))
+                    .with_hint(format!(
+                        "Truncate table \"{child_name}\" at the same time, or use TRUNCATE ... CASCADE."
+                    )));
+                }
+                self.notice(format!("truncate cascades to table \"{child_name}\""));
+                tables.push(child.clone());
+            }
+            next += 1;
+        }
+        for table in tables {
+            self.check_privilege(&Relation::Table(table.clone()), Privilege::Truncate)?;
+            if table.options.multi_tenant && self.execution.session.settings().tenant_id.is_some() {
+                bail!(InsufficientPrivilege, "a tenant cannot truncate the multi-tenant table \"{}\"", table.name());
+            }
+            self.empty(&table).await?;
+            if restart_identity {
+                for sequence in self.catalog().sequences_of(table.oid()).cloned().collect::<Vec<_>>() {
+                    self.alter_sequence(&sequence, &[SequenceOption::Restart(None)]).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn empty(&self, table: &Arc<Table>) -> Result<()> {
+        self.editor.empty(table).await?;
+        for index in &table.indexes {
+            self.editor.empty(&index.layout(table).entries).await?;
+        }
+        Ok(())
+    }
+
+    /// Readers never wait and need no protection, since a snapshot keeps a dropped table too.
+    pub async fn lock(&self, names: &[QualifiedName], strength: LockStrength, nowait: bool) -> Result<()> {
+        let wait = if nowait { Wait::Never } else { self.execution.session.settings().lock_wait() };
+        let mut relations =
+            names.iter().rev().map(|name| self.catalog().resolve(&self.path, name)).collect::<Result<Vec<_>>>()?;
+        let mode = match strength {
+            LockStrength::Read => None,
+            LockStrength::Write => Some(TableLock::Write),
+            LockStrength::Share => Some(TableLock::Share),
+            LockStrength::Exclusive => Some(TableLock::Exclusive),
+        };
+        for relation in &relations {
+            self.check_privilege(relation, if mode.is_none() { Privilege::Select } else { Privilege::Update })?;
+        }
+        while let Some(relation) = relations.pop() {
+            match (&relation, mode) {
+                (Relation::Table(table), Some(mode)) => {
+                    self.execution.transaction.lock_table(table.storage, mode, wait).await.sql()?
+                }
+                (Relation::View(view), Some(_)) => {
+                    let sources = view.sources.iter().filter_map(|source| self.catalog().relation(source.oid));
+                    relations.extend(sources.filter(|source| matches!(source, Relation::Table(_) | Relation::View(_))));
+                }
+                (Relation::Index { .. } | Relation::Sequence(_), _) => {
+                    bail!(WrongObjectType, "cannot lock relation \"{}\"", relation.name())
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
