@@ -8,6 +8,7 @@ use bennu_sql::pg::{Error, Result, error};
 use pgwire::api::auth::sasl::scram::ScramServerAuth;
 use pgwire::tokio::tokio_rustls::TlsAcceptor;
 use pgwire::tokio::tokio_rustls::rustls::ServerConfig;
+use pgwire::tokio::tokio_rustls::rustls::crypto::ring;
 use pgwire::tokio::tokio_rustls::rustls::pki_types::pem::PemObject;
 use pgwire::tokio::tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -24,8 +25,12 @@ impl Tls {
         let chain = CertificateDer::pem_slice_iter(&chain_pem).collect::<Result<Vec<_>, _>>();
         let chain = chain.map_err(|cause| unusable("certificate", certificate, cause))?;
         let key = PrivateKeyDer::from_pem_file(key).map_err(|cause| unusable("key", key, cause))?;
-        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key);
-        let config = config.map_err(|cause| unusable("certificate", certificate, cause))?;
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but spares every user a long C build")]
+        let provider = ring::default_provider();
+        let config = ServerConfig::builder_with_provider(Arc::new(provider))
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+            .map_err(|cause| unusable("certificate", certificate, cause))?;
 
         let mut scram = ScramServerAuth::new();
         if let Err(error) = scram.configure_certificate(&chain_pem) {

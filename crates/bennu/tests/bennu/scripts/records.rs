@@ -69,9 +69,7 @@ fn answered(mut record: Record, output: &RecordOutput<DefaultColumnType>) -> Out
     match &mut record {
         Record::Statement { expected: StatementExpect::Error(expected), .. }
         | Record::Query { expected: QueryExpect::Error(expected), .. } => {
-            if !holds(expected) {
-                *expected = actual;
-            }
+            *expected = if holds(expected) { expected.clone() } else { actual };
         }
         Record::Statement { expected, loc, .. } => {
             eprintln!("{loc} now expects an error: {report}");
