@@ -1,1 +1,39 @@
-//! write
+//! Writing rows: INSERT, UPSERT, UPDATE, DELETE, FOR UPDATE, and the filling that COPY and DDL need.
+//!
+//! ```text
+//! a query finds or makes the rows  ->  insertion | change | history  ->  writer  ->  the store
+//!                                      what to do with each row          rules, indexes, foreign keys, RETURNING
+//! ```
+//!
+//! Invariant: a statement's queries read its snapshot and never its own writes, while the writer acts only on the
+//! newest version of a row that it has locked. Rows pass through a batch at a time, so a statement of any size needs
+//! little memory beyond what it returns.
+
+mod bind;
+mod change;
+mod duties;
+mod fill;
+mod formula;
+mod history;
+mod index;
+mod insertion;
+mod link;
+mod load;
+mod locking;
+mod proposal;
+mod rows;
+mod rules;
+mod statement;
+mod storage;
+mod violation;
+mod writer;
+
+pub use bind::bind;
+pub(crate) use bind::{CopyTarget, from_item};
+pub use fill::{fill_index, fill_table, validate};
+pub(crate) use formula::project;
+pub(crate) use load::Load;
+pub use locking::{LockedTable, Locking, lock_rows};
+pub(crate) use rows::Rows;
+pub use statement::{BoundWrite, Written};
+pub(crate) use violation::cut;

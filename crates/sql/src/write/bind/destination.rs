@@ -1,0 +1,306 @@
+//! What a statement writes to: a table, seen directly or through simple views.
+//!
+//! A view is reduced to conditions and expressions over the row of the table under it, so the rest of binding
+//! deals only with that row.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bennu_pg::{CastContext, Error, Result, SqlState, Type, Typed, bail, error};
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Column, DFSchemaRef};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use sqlparser::ast;
+
+use crate::bind::{Binder, Clause, OutputColumn, Scope, ScopeColumn, has_subquery};
+use crate::catalog::{QualifiedName, Relation, Table, View};
+use crate::syntax::error::at;
+use crate::syntax::words::fold;
+use crate::syntax::write::{Action, Write};
+use crate::write::rules::row_scope;
+
+const STAMP: &str = "_ts";
+
+/// A view cannot refer to itself, but a long chain of views would still exhaust the stack.
+const VIEW_DEPTH_MAX: usize = 64;
+
+pub(super) struct Destination {
+    pub table: Arc<Table>,
+    /// What the statement calls it.
+    pub name: String,
+    /// The table's rows, each with its `_ts`.
+    pub scan: LogicalPlan,
+    /// What the views require of a row.
+    pub conditions: Vec<Expr>,
+    /// The same conditions as a value for each of some columns, if they are all of that form.
+    pub constants: Option<Vec<(usize, Expr)>>,
+    view: Option<Through>,
+}
+
+/// The outermost view, and each of its columns over the table's row.
+struct Through {
+    view: Arc<View>,
+    columns: Vec<Typed>,
+}
+
+/// A scope for the user's expressions, some of whose columns may stand for a view's expressions.
+pub(super) struct Names {
+    pub scope: Scope,
+    meanings: HashMap<Column, Expr>,
+}
+
+impl Destination {
+    pub fn open(binder: &mut Binder, write: &Write) -> Result<Self> {
+        let verb = match write.action {
+            Action::Insert(_) => "insert into",
+            Action::Update(_) => "update",
+            Action::Delete(_) => "delete from",
+        };
+        Self::named(binder, &write.target.name, write.target.alias.as_ref(), verb, 0)
+    }
+
+    pub fn of_table(binder: &mut Binder, table: Arc<Table>, name: String) -> Result<Self> {
+        let scan = binder.table_relation(&table, &name)?.plan;
+        Ok(Self { table, name, scan, conditions: Vec::new(), constants: Some(Vec::new()), view: None })
+    }
+
+    fn named(
+        binder: &mut Binder,
+        name: &ast::ObjectName,
+        alias: Option<&ast::Ident>,
+        verb: &str,
+        depth: usize,
+    ) -> Result<Self> {
+        let relation = binder.catalog.resolve(&binder.session.search_path(), &QualifiedName::from_ast(name)?);
+        let relation = relation.map_err(|error| at(error, ast::Spanned::span(name).start))?;
+        let name = alias.map_or_else(|| relation.name().to_owned(), fold);
+        match relation {
+            Relation::Table(table) => Self::of_table(binder, table, name),
+            Relation::View(_) if depth == VIEW_DEPTH_MAX => bail!(StatementTooComplex, "views are nested too deeply"),
+            Relation::View(view) => Ok(Self { name, ..Self::through(binder, view, verb, depth)? }),
+            Relation::System(table) => bail!(InsufficientPrivilege, "permission denied for table {}", table.name),
+            other => bail!(WrongObjectType, "cannot change {} \"{}\"", other.kind(), other.name()),
+        }
+    }
+
+    fn through(binder: &mut Binder, view: Arc<View>, verb: &str, depth: usize) -> Result<Self> {
+        let refusal = |reason: &str| {
+            error!(ObjectNotInPrerequisiteState, "cannot {verb} view \"{}\"", view.header.name)
+                .with_detail(format!("Views {reason} are not automatically updatable."))
+        };
+        let query = view.query(&binder.catalog)?;
+        let (select, name, alias) = simple_select(&query).map_err(refusal)?;
+        let mut inner = Self::named(binder, name, alias, verb, depth + 1)?;
+        let names = inner.names(binder)?;
+
+        let targets = binder.select_list(&select.projection, &names.scope).map_err(|error| match error.state {
+            SqlState::GroupingError => refusal("that return aggregate functions"),
+            SqlState::WindowingError => refusal("that return window functions"),
+            SqlState::FeatureNotSupported => refusal("that return set-returning functions"),
+            _ => error,
+        })?;
+        let column = |value: Typed| Ok(Typed::new(names.resolve(value.expr)?, value.ty));
+        let columns = targets.into_iter().map(|target| column(target.value)).collect::<Result<_>>()?;
+        if let Some(condition) = &select.selection {
+            inner.conditions.push(names.condition(binder, condition)?);
+            let constants = inner.constants_of(binder, condition, &names)?;
+            inner.constants = inner.constants.zip(constants).map(|(inner, own)| [inner, own].concat());
+        }
+        Ok(Self { view: Some(Through { view, columns }), ..inner })
+    }
+
+    /// The values that a conjunction of `column = constant` gives its columns.
+    fn constants_of(
+        &self,
+        binder: &mut Binder,
+        condition: &ast::Expr,
+        names: &Names,
+    ) -> Result<Option<Vec<(usize, Expr)>>> {
+        match condition {
+            ast::Expr::Nested(inner) => self.constants_of(binder, inner, names),
+            ast::Expr::BinaryOp { left, op: ast::BinaryOperator::And, right } => {
+                let (left, right) = (self.constants_of(binder, left, names)?, self.constants_of(binder, right, names)?);
+                Ok(left.zip(right).map(|(left, right)| [left, right].concat()))
+            }
+            ast::Expr::BinaryOp { left, op: ast::BinaryOperator::Eq, right } => {
+                let (left, right) =
+                    (names.value(binder, left, Clause::Where)?, names.value(binder, right, Clause::Where)?);
+                let (column, value) = if right.expr.try_as_col().is_some() { (right, left) } else { (left, right) };
+                let is_constant =
+                    !(value.expr.any_column_refs() || value.expr.is_volatile() || has_subquery(&value.expr));
+                let Some(position) = self.position_of(&column.expr).filter(|_| is_constant) else { return Ok(None) };
+                let value = binder.typing.cast(value, &column.ty, CastContext::Assignment);
+                Ok(value.ok().map(|value| vec![(position, value.expr)]))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The table's columns, then `_ts`.
+    pub fn row(&self) -> &DFSchemaRef {
+        self.scan.schema()
+    }
+
+    /// Where `_ts` is in a row.
+    pub fn stamp(&self) -> usize {
+        self.table.columns.len()
+    }
+
+    /// The name of the table or of the outermost view.
+    pub fn relation_name(&self) -> &str {
+        self.view.as_ref().map_or(self.table.name(), |through| &through.view.header.name)
+    }
+
+    /// The names of its own row.
+    pub fn names(&self, binder: &mut Binder) -> Result<Names> {
+        self.names_over(binder, &self.name, &self.row().columns())
+    }
+
+    /// The same columns under another name, for a row that is held in other plan columns.
+    pub fn names_over(&self, binder: &mut Binder, name: &str, row: &[Column]) -> Result<Names> {
+        let Some(Through { view, columns }) = &self.view else {
+            return Ok(self.table_names(name, row));
+        };
+        let moved = self.row().columns().into_iter().zip(row.iter().cloned().map(Expr::Column)).collect();
+        let (mut shown, mut meanings) = (Vec::new(), HashMap::new());
+        for (column, value) in view.columns.iter().zip(columns) {
+            let stand_in = binder.fresh(&column.name);
+            meanings.insert(stand_in.clone(), substitute(value.expr.clone(), &moved)?);
+            shown.push(ScopeColumn::new(&column.name, value.ty.clone(), stand_in));
+        }
+        Ok(Names { scope: Scope::of_columns(name, shown), meanings })
+    }
+
+    /// The table's own names, whatever views it is seen through.
+    pub fn table_names(&self, name: &str, row: &[Column]) -> Names {
+        Names::of(row_scope(&self.table, name, row))
+    }
+
+    /// The columns that a write with no column list fills. `None` is one that a view computes.
+    pub fn default_columns(&self) -> Vec<(String, Option<usize>)> {
+        match &self.view {
+            None => self.table.visible_columns().map(|it| (it.label.clone(), self.table.position(it.id))).collect(),
+            Some(Through { view, columns }) => view
+                .columns
+                .iter()
+                .zip(columns)
+                .map(|(it, value)| (it.name.clone(), self.position_of(&value.expr)))
+                .collect(),
+        }
+    }
+
+    /// Where a column that is named for writing is in the row.
+    pub fn column(&self, name: &ast::ObjectName) -> Result<usize> {
+        let parts: Vec<String> = name.0.iter().filter_map(|part| part.as_ident().map(fold)).collect();
+        let found = match (&self.view, parts.as_slice()) {
+            (None, [name]) if name == STAMP => Ok(self.stamp()),
+            (None, [family @ .., name]) if family.len() <= 1 => {
+                let column = self.table.column_named(family.first().map(String::as_str), name);
+                column.map(|column| self.table.position(column.id).unwrap_or_default())
+            }
+            _ => {
+                let name = parts.join(".");
+                match self.default_columns().into_iter().find(|(own, _)| *own == name) {
+                    Some((_, position)) => position.ok_or_else(|| self.computed_column(&name)),
+                    None => Err(error!(
+                        UndefinedColumn,
+                        "column \"{name}\" of relation \"{}\" does not exist",
+                        self.relation_name()
+                    )),
+                }
+            }
+        };
+        found.map_err(|error| at(error, ast::Spanned::span(name).start))
+    }
+
+    pub fn computed_column(&self, name: &str) -> Error {
+        error!(FeatureNotSupported, "cannot write column \"{name}\" of view \"{}\"", self.relation_name())
+            .with_detail("View columns that are not columns of their base relation are not updatable.")
+    }
+
+    /// The name and type of a column of the row.
+    pub fn describe(&self, position: usize) -> OutputColumn {
+        match self.table.columns.get(position) {
+            Some(column) => OutputColumn::new(&column.label, column.ty.clone()),
+            None => OutputColumn::new(STAMP, Type::Timestamptz),
+        }
+    }
+
+    /// As [`Self::describe`], but a DATE key is read as a timestamp, so that UPSERT can refuse a time of day.
+    pub fn describe_for_upsert(&self, position: usize) -> OutputColumn {
+        match self.table.columns.get(position) {
+            Some(column) if column.ty == Type::Date && self.table.is_key(column.id) => {
+                OutputColumn::new(&column.label, Type::Timestamp)
+            }
+            _ => self.describe(position),
+        }
+    }
+
+    fn position_of(&self, expr: &Expr) -> Option<usize> {
+        self.row().maybe_index_of_column(expr.try_as_col()?)
+    }
+}
+
+impl Names {
+    pub fn of(scope: Scope) -> Self {
+        Self { scope, meanings: HashMap::new() }
+    }
+
+    /// Adds names that must be qualified, as those of `excluded` must.
+    pub fn with_qualified(mut self, other: Self) -> Result<Self> {
+        self.meanings.extend(other.meanings);
+        Ok(Self { scope: self.scope.join(other.scope.qualified_only())?, ..self })
+    }
+
+    /// An expression bound in the scope, as one over real columns.
+    pub fn resolve(&self, expr: Expr) -> Result<Expr> {
+        if self.meanings.is_empty() { Ok(expr) } else { substitute(expr, &self.meanings) }
+    }
+
+    pub fn value(&self, binder: &mut Binder, expr: &ast::Expr, clause: Clause) -> Result<Typed> {
+        let value = binder.expression(expr, &self.scope, clause)?;
+        Ok(Typed::new(self.resolve(value.expr)?, value.ty))
+    }
+
+    pub fn condition(&self, binder: &mut Binder, expr: &ast::Expr) -> Result<Expr> {
+        self.resolve(binder.condition(expr, &self.scope, Clause::Where)?)
+    }
+}
+
+fn substitute(expr: Expr, meanings: &HashMap<Column, Expr>) -> Result<Expr> {
+    let replaced = expr.transform_up(|part| {
+        Ok(part
+            .try_as_col()
+            .and_then(|column| meanings.get(column))
+            .cloned()
+            .map_or(Transformed::no(part), Transformed::yes))
+    });
+    Ok(replaced?.data)
+}
+
+/// The SELECT of a view whose rows are those of one relation, and that relation. Otherwise, why they are not.
+fn simple_select(query: &ast::Query) -> Result<(&ast::Select, &ast::ObjectName, Option<&ast::Ident>), &'static str> {
+    let ast::SetExpr::Select(select) = &*query.body else { return Err("containing UNION, INTERSECT, or EXCEPT") };
+    let is_grouped = !matches!(&select.group_by, ast::GroupByExpr::Expressions(keys, _) if keys.is_empty());
+    let obstacles = [
+        (select.distinct.is_some(), "containing DISTINCT"),
+        (is_grouped, "containing GROUP BY"),
+        (select.having.is_some(), "containing HAVING"),
+        (query.with.is_some(), "containing WITH"),
+        (query.limit_clause.is_some() || query.fetch.is_some(), "containing LIMIT or OFFSET"),
+    ];
+    if let Some((_, reason)) = obstacles.into_iter().find(|(is_present, _)| *is_present) {
+        return Err(reason);
+    }
+    match select.from.as_slice() {
+        [
+            ast::TableWithJoins {
+                relation: ast::TableFactor::Table { name, alias, args: None, version: None, sample: None, .. },
+                joins,
+            },
+        ] if joins.is_empty() && alias.as_ref().is_none_or(|alias| alias.columns.is_empty()) => {
+            Ok((select, name, alias.as_ref().map(|alias| &alias.name)))
+        }
+        _ => Err("that do not select from a single table or view"),
+    }
+}

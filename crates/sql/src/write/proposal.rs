@@ -1,0 +1,143 @@
+//! Completes what INSERT, UPSERT or COPY supplies into whole rows: defaults, row ids, generated columns and stamps.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, TimestampMicrosecondArray, new_null_array};
+use arrow::datatypes::{Date32Type, TimestampMicrosecondType};
+use bennu_pg::{Error, Result, Type, bail, error};
+
+use super::formula::Expressions;
+use super::rows::Rows;
+use super::rules::{Rules, default_value};
+use super::storage::Cells;
+use crate::bind::Binder;
+use crate::catalog::{Column, ColumnDefault};
+use crate::execute::Execution;
+
+const MICROS_PER_DAY: i64 = 86_400_000_000;
+
+pub(super) struct Proposal {
+    /// Where each supplied column goes in a row. `None` throws it away.
+    supplied: Vec<Option<usize>>,
+    defaulted: Vec<usize>,
+    defaults: Expressions,
+    /// The columns that are neither supplied nor have an expression, `_ts` among them.
+    others: Vec<(usize, Filler)>,
+    /// The cells that get a version in a new row. The supplied ones come first.
+    written: Vec<usize>,
+    supplied_cells: usize,
+}
+
+enum Filler {
+    Null(Type),
+    RowId,
+    /// The statement's time, as a ROW_TIMESTAMP column of this type holds it.
+    Now(Type),
+    /// `bennu.current_scn`, or else an automatic stamp.
+    Stamp,
+}
+
+impl Proposal {
+    pub fn bind(binder: &mut Binder, rules: &Rules, supplied: Vec<Option<usize>>) -> Result<Self> {
+        let (storage, table) = (&rules.storage, rules.table());
+        let (mut defaulted, mut defaults, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        for (position, column) in table.columns.iter().enumerate().filter(|(at, _)| !supplied.contains(&Some(*at))) {
+            let is_row_timestamp = table.row_timestamp().is_some_and(|it| it.id == column.id);
+            match &column.default {
+                Some(ColumnDefault::Expression(_) | ColumnDefault::Sequence(_)) => {
+                    defaulted.push(position);
+                    defaults.push(default_value(binder, column)?);
+                }
+                Some(ColumnDefault::RowId) => others.push((position, Filler::RowId)),
+                None if is_row_timestamp => others.push((position, Filler::Now(column.ty.clone()))),
+                None | Some(ColumnDefault::Generated(_)) => others.push((position, Filler::Null(column.ty.clone()))),
+            }
+        }
+        if !supplied.contains(&Some(storage.stamp())) {
+            others.push((storage.stamp(), Filler::Stamp));
+        } else if let Some(column) = table.row_timestamp() {
+            bail!(SyntaxError, "cannot write _ts: the ROW_TIMESTAMP column \"{}\" is this table's stamp", column.label);
+        }
+        let mut written = storage.outside_key(supplied.iter().flatten().copied());
+        let supplied_cells = written.len();
+        written.extend(storage.outside_key(defaulted.iter().copied()));
+        written.extend(rules.generated_cells().iter().filter(|&&cell| !supplied.contains(&Some(cell))));
+        Ok(Self { supplied, defaulted, defaults: Expressions::constant(defaults)?, others, written, supplied_cells })
+    }
+
+    /// The cells that get a version in a new row.
+    pub fn written(&self) -> &[usize] {
+        &self.written
+    }
+
+    /// The cells that an UPSERT writes.
+    pub fn cells(&self) -> Cells<'_> {
+        let (always, on_creation) = self.written.split_at(self.supplied_cells);
+        Cells { always, on_creation }
+    }
+
+    /// Whether `bennu.current_scn` can stamp these rows.
+    pub fn takes_scn(&self, rules: &Rules) -> bool {
+        rules.table().row_timestamp().is_none() && !self.supplied.contains(&Some(rules.storage.stamp()))
+    }
+
+    pub fn complete(&self, rules: &Rules, supplied: Rows, execution: &Execution) -> Result<Rows> {
+        let mut columns = vec![None; rules.storage.width()];
+        for (&position, values) in self.supplied.iter().zip(&supplied.columns) {
+            let Some(position) = position else { continue };
+            columns[position] = Some(match rules.table().columns.get(position) {
+                Some(column) if column.ty == Type::Date => whole_days(column, values, &supplied)?,
+                _ => values.clone(),
+            });
+        }
+        for (&position, values) in self.defaulted.iter().zip(self.defaults.evaluate(&supplied, execution)?) {
+            columns[position] = Some(values);
+        }
+        for (position, filler) in &self.others {
+            columns[*position] = Some(filler.fill(supplied.len(), execution));
+        }
+        let columns =
+            columns.into_iter().collect::<Option<_>>().ok_or_else(|| Error::internal("a row lacks a column"))?;
+        let mut rows = Rows { columns, ..supplied };
+        rules.generate(&mut rows, execution)?;
+        Ok(rows)
+    }
+}
+
+impl Filler {
+    fn fill(&self, count: usize, execution: &Execution) -> ArrayRef {
+        let times = |micros, ty: &Type| -> ArrayRef {
+            Arc::new(TimestampMicrosecondArray::from_value(micros, count).with_data_type(ty.arrow_type()))
+        };
+        let now = || bennu_pg::Session::statement_time(execution.session.as_ref());
+        match self {
+            Self::Null(ty) => new_null_array(&ty.arrow_type(), count),
+            Self::RowId => Arc::new(Int64Array::from_iter_values(execution.engine.store().unique_ids(count))),
+            Self::Now(Type::Int8) => Arc::new(Int64Array::from_value(now().div_euclid(1000), count)),
+            Self::Now(ty) => times(now(), ty),
+            Self::Stamp => match execution.session.settings().current_scn {
+                Some(millis) => times(millis.saturating_mul(1000), &Type::Timestamptz),
+                None => new_null_array(&Type::Timestamptz.arrow_type(), count),
+            },
+        }
+    }
+}
+
+/// UPSERT reads a DATE key as a timestamp, so that times of day are refused here, not dropped to merge their rows.
+fn whole_days(column: &Column, values: &ArrayRef, rows: &Rows) -> Result<ArrayRef> {
+    let Some(times) = values.as_primitive_opt::<TimestampMicrosecondType>() else { return Ok(values.clone()) };
+    let has_time = |time: i64| time % MICROS_PER_DAY != 0 && time != i64::MIN && time != i64::MAX;
+    if let Some(row) = times.iter().position(|time| time.is_some_and(has_time)) {
+        let error =
+            error!(InvalidDatetimeFormat, "a value for the DATE key column \"{}\" has a time of day", column.label)
+                .with_detail("A DATE holds no time, so rows that differ only in theirs would become one.")
+                .with_hint("Declare the column as TIMESTAMP, or cast the value to DATE.");
+        return Err(rows.blame(row, error.with_column(&column.label)));
+    }
+    let day = |time: i64| match time {
+        i64::MIN => i32::MIN,
+        i64::MAX => i32::MAX,
+        _ => (time / MICROS_PER_DAY) as i32,
+    };
+    Ok(Arc::new(times.unary::<_, Date32Type>(day)))
+}

@@ -1,0 +1,168 @@
+//! A bound writing statement, and running it: the writes of its WITH clause in order, its own, then foreign keys.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Schema};
+use bennu_pg::{Result, Session, error};
+use datafusion::logical_expr::LogicalPlan;
+use futures::TryStreamExt;
+
+use super::change::Change;
+use super::duties::Duties;
+use super::formula::{Formula, Slot};
+use super::history::{CellPuts, Erasing};
+use super::insertion::Insertion;
+use super::rows::Rows;
+use super::rules::Rules;
+use super::writer::{Outcome, RowWriter};
+use crate::bind::OutputColumn;
+use crate::execute::{Execution, Query};
+
+/// It holds no snapshot and no parameter values, so it can run any number of times.
+pub struct BoundWrite {
+    /// Each with the slot in which later queries read what it returned.
+    pub(super) common: Vec<(Step, Arc<Slot>)>,
+    pub(super) main: Main,
+    pub(super) columns: Option<Arc<[OutputColumn]>>,
+}
+
+pub(super) enum Main {
+    Write(Box<Step>),
+    Query(Box<Query>),
+}
+
+/// One write to one table.
+pub(super) struct Step {
+    pub rules: Rules,
+    pub source: Query,
+    pub operation: Operation,
+    pub returning: Option<Arc<Formula>>,
+}
+
+pub(super) enum Operation {
+    Insert(Insertion),
+    Change(Change),
+    Erase(Erasing),
+    PutCells(CellPuts),
+}
+
+pub struct Written {
+    /// The count for the command tag.
+    pub rows: u64,
+    pub returned: Vec<RecordBatch>,
+}
+
+impl BoundWrite {
+    /// `None` if the statement returns no rows.
+    pub fn columns(&self) -> Option<&Arc<[OutputColumn]>> {
+        self.columns.as_ref()
+    }
+
+    /// The command tag, up to its count.
+    pub fn verb(&self) -> &'static str {
+        match &self.main {
+            Main::Query(_) => "SELECT",
+            Main::Write(step) => step.verb(),
+        }
+    }
+
+    /// For EXPLAIN: the query that feeds each part.
+    pub fn plans(&self) -> impl Iterator<Item = &LogicalPlan> {
+        let main = match &self.main {
+            Main::Write(step) => &step.source,
+            Main::Query(query) => query,
+        };
+        self.common.iter().map(|(step, _)| &step.source).chain([main]).map(Query::plan)
+    }
+
+    /// After an error the caller must roll back.
+    pub async fn run(&self, execution: &Execution) -> Result<Written> {
+        let main = if let Main::Write(step) = &self.main { Some(&**step) } else { None };
+        for step in self.common.iter().map(|(step, _)| step).chain(main) {
+            admit(&step.rules, step.takes_scn(), execution).await?;
+        }
+        let mut duties = Duties::new(!self.common.is_empty());
+        let mut filled = Vec::new();
+        for (step, slot) in &self.common {
+            filled.push(slot.fill(Box::pin(step.run(&mut duties, execution)).await?.returned)?);
+        }
+        let written = match &self.main {
+            Main::Write(step) => self.written(step.run(&mut duties, execution).await?)?,
+            Main::Query(query) => {
+                let returned: Vec<RecordBatch> = Box::pin(query.run(execution)).await?.try_collect().await?;
+                Written { rows: returned.iter().map(|batch| batch.num_rows() as u64).sum(), returned }
+            }
+        };
+        if !duties.is_empty() {
+            Box::pin(duties.discharge(execution)).await?;
+        }
+        Ok(written)
+    }
+
+    fn written(&self, outcome: Outcome) -> Result<Written> {
+        let Some(columns) = &self.columns else { return Ok(Written { rows: outcome.count, returned: Vec::new() }) };
+        let fields = columns.iter().map(|column| Field::new(&column.name, column.ty.arrow_type(), true));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let returned = outcome.returned.iter().map(|rows| rows.batch(&schema)).collect::<Result<_>>()?;
+        Ok(Written { rows: outcome.count, returned })
+    }
+}
+
+/// Takes the table's lock for a write that the connection's settings allow.
+pub(super) async fn admit(rules: &Rules, takes_scn: bool, execution: &Execution) -> Result<()> {
+    if !takes_scn && execution.session.settings().current_scn.is_some() {
+        return Err(error!(FeatureNotSupported, "this write is not supported while bennu.current_scn is set")
+            .with_hint(
+                "Only plain UPSERT, INSERT and COPY are, without _ts, and to a table with no ROW_TIMESTAMP column.",
+            ));
+    }
+    rules.storage.lock_table(execution).await
+}
+
+impl Step {
+    fn verb(&self) -> &'static str {
+        match &self.operation {
+            Operation::Insert(_) | Operation::PutCells(_) => "INSERT 0",
+            Operation::Change(Change { assigned: Some(_), .. }) => "UPDATE",
+            Operation::Change(_) | Operation::Erase(_) => "DELETE",
+        }
+    }
+
+    fn takes_scn(&self) -> bool {
+        match &self.operation {
+            Operation::Insert(insertion) => insertion.takes_scn(&self.rules),
+            Operation::PutCells(puts) => puts.proposal.takes_scn(&self.rules),
+            Operation::Change(_) | Operation::Erase(_) => false,
+        }
+    }
+
+    async fn run(&self, duties: &mut Duties, execution: &Execution) -> Result<Outcome> {
+        let mut writer = RowWriter::new(&self.rules, duties, execution).returning(self.returning.as_ref());
+        if matches!(self.operation, Operation::Change(_) | Operation::Erase(_)) {
+            writer = writer.postponing_clashes();
+        }
+        let mut source = self.source.run(execution).await?;
+        let mut held_back = None;
+        while let Some(batch) = source.try_next().await? {
+            execution.session.check_cancelled()?;
+            let rows = Rows::of(batch);
+            match &self.operation {
+                _ if rows.is_empty() => {}
+                Operation::Insert(insertion) => insertion.write(&mut writer, rows).await?,
+                Operation::Change(change) => change.write(&mut writer, rows).await?,
+                Operation::PutCells(puts) => Box::pin(puts.write(&mut writer, rows)).await?,
+                Operation::Erase(erasing) => {
+                    if let Some(rows) = Rows::concat(held_back.take().into_iter().chain([rows]).collect())? {
+                        held_back = Some(Box::pin(erasing.write_whole_rows(&mut writer, rows)).await?);
+                    }
+                }
+            }
+            writer.flush().await?;
+        }
+        if let (Operation::Erase(erasing), Some(rows)) = (&self.operation, held_back) {
+            Box::pin(erasing.write(&mut writer, rows)).await?;
+        }
+        writer.finish().await
+    }
+}

@@ -1,0 +1,255 @@
+//! The row writer, through which every statement and COPY changes a table, a batch at a time.
+//!
+//! A write locks its rows, changes them in the store, and reads back what a reader would now see. Constraints,
+//! indexes, foreign keys and RETURNING all work from the rows before and after, so none of them knows about versions.
+//! A failure leaves the work half done, for the caller to roll back.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, new_null_array};
+use bennu_pg::Result;
+use bennu_store::{LockedRows, RowLock};
+
+use super::duties::Duties;
+use super::formula::Formula;
+use super::index::Clash;
+use super::rows::{Rows, sameness};
+use super::rules::Rules;
+use super::storage::{Cells, Storage};
+use crate::execute::Execution;
+
+pub(super) struct RowWriter<'a> {
+    pub rules: &'a Rules,
+    pub storage: &'a Storage,
+    pub execution: &'a Execution,
+    duties: &'a mut Duties,
+    clash: Clash,
+    returning: Option<&'a Arc<Formula>>,
+    /// Rows that move to a key which another row has yet to leave.
+    postponed_rows: Vec<Rows>,
+    /// Entries in the same position, each batch with the number of its index.
+    postponed_entries: Vec<(usize, Rows)>,
+    /// Rows written, for which RETURNING has not been computed yet.
+    unreported: Vec<Rows>,
+    pub outcome: Outcome,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub count: u64,
+    pub returned: Vec<Rows>,
+}
+
+impl<'a> RowWriter<'a> {
+    /// The caller holds the table's lock.
+    pub fn new(rules: &'a Rules, duties: &'a mut Duties, execution: &'a Execution) -> Self {
+        Self {
+            rules,
+            storage: &rules.storage,
+            execution,
+            duties,
+            clash: Clash::Fail,
+            returning: None,
+            postponed_rows: Vec::new(),
+            postponed_entries: Vec::new(),
+            unreported: Vec::new(),
+            outcome: Outcome::default(),
+        }
+    }
+
+    pub fn returning(self, returning: Option<&'a Arc<Formula>>) -> Self {
+        Self { returning, ..self }
+    }
+
+    /// Judges uniqueness only when the statement ends, so that the order in which it meets rows cannot matter. The
+    /// statement must write no row twice.
+    pub fn postponing_clashes(self) -> Self {
+        Self { clash: Clash::Postpone, ..self }
+    }
+
+    /// Creates rows. `written` are the columns that get a version.
+    pub async fn insert(&mut self, mut rows: Rows, written: &[usize]) -> Result<()> {
+        self.rules.check(&rows, self.execution)?;
+        let mut locked = self.storage.lock(&mut rows, RowLock::NoKeyUpdate, self.execution).await?;
+        self.create(&mut locked, rows, written).await
+    }
+
+    /// As [`RowWriter::insert`], for rows that are already checked and locked.
+    pub async fn create(&mut self, locked: &mut LockedRows, mut rows: Rows, written: &[usize]) -> Result<()> {
+        let mut is_postponing = false;
+        for (row, &position) in rows.positions.iter().enumerate() {
+            let state = locked.state(position);
+            if state.repeated || state.present && (self.clash == Clash::Fail || state.written_by_statement) {
+                return Err(self.rules.duplicate_key(&rows, row, self.execution));
+            }
+            is_postponing |= state.present;
+        }
+        if is_postponing {
+            let postponed;
+            (postponed, rows) = rows.partition(|row| locked.state(rows.positions[row]).present)?;
+            self.postponed_rows.push(postponed);
+        }
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.put(locked, &rows, Cells::always(written)).await?;
+        self.outcome.count += rows.len() as u64;
+        if self.rules.has_followers() || self.returning.is_some() {
+            let after = self.storage.present(&self.read_back(locked, &rows)?)?;
+            self.follow(None, after).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether anything looks at the result of merging these rows into the table. If nothing does, keys may repeat.
+    pub fn inspects(&self, rows: &Rows) -> bool {
+        self.rules.has_followers() || self.returning.is_some() || !self.rules.surely_hold(rows)
+    }
+
+    /// Writes cells of locked rows, present or not. `before` may be left out, for the writer to read if it needs it.
+    pub async fn merge(
+        &mut self,
+        locked: &mut LockedRows,
+        before: Option<Rows>,
+        rows: &Rows,
+        cells: Cells<'_>,
+    ) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.outcome.count += rows.len() as u64;
+        if !self.inspects(rows) {
+            return self.put(locked, rows, cells).await;
+        }
+        let before = before.map_or_else(|| self.storage.newest(locked, rows), Ok)?;
+        self.put(locked, rows, cells).await?;
+        self.settle(locked, &before, rows).await
+    }
+
+    /// Assigns values to columns of the locked, present rows `before`.
+    pub async fn update(
+        &mut self,
+        locked: &mut LockedRows,
+        mut before: Rows,
+        assigned: &[usize],
+        values: Vec<ArrayRef>,
+    ) -> Result<()> {
+        let mut after = before.clone();
+        for (&column, values) in assigned.iter().zip(values) {
+            after.columns[column] = values;
+        }
+        let stamps = &mut after.columns[self.storage.stamp()];
+        *stamps = new_null_array(stamps.data_type(), stamps.len());
+
+        let cells = self.storage.outside_key(assigned.iter().copied());
+        if cells.len() == assigned.len() && !self.rules.generates_key() {
+            return self.merge(locked, Some(before), &after, Cells::always(&cells)).await;
+        }
+        self.rules.generate(&mut after, self.execution)?;
+        let same_key = sameness(&before.pick(&self.storage.key), &after.pick(&self.storage.key))?;
+        let (leaving, arriving);
+        (before, leaving) = before.partition(|row| same_key(row, row))?;
+        (after, arriving) = after.partition(|row| same_key(row, row))?;
+        self.merge(locked, Some(before), &after, Cells::always(&cells)).await?;
+        self.move_rows(leaving, arriving).await
+    }
+
+    /// A new key is a new row, without history.
+    async fn move_rows(&mut self, mut from: Rows, mut to: Rows) -> Result<()> {
+        if from.is_empty() {
+            return Ok(());
+        }
+        let mut locked = self.storage.lock(&mut from, RowLock::Update, self.execution).await?;
+        to.positions.clone_from(&from.positions);
+        self.remove(&mut locked, &from, Some(&to)).await?;
+        self.insert(to, &self.storage.outside_key(0..self.storage.stamp())).await
+    }
+
+    /// Deletes the present rows `before`, which are locked for it.
+    pub async fn delete(&mut self, locked: &mut LockedRows, before: Rows) -> Result<()> {
+        if !before.is_empty() {
+            self.remove(locked, &before, None).await?;
+            self.outcome.count += before.len() as u64;
+            self.report(before);
+        }
+        Ok(())
+    }
+
+    async fn remove(&mut self, locked: &mut LockedRows, rows: &Rows, successors: Option<&Rows>) -> Result<()> {
+        self.storage.delete(locked, rows, self.execution).await?;
+        for index in &self.rules.indexes {
+            index.follow(Some(rows), None, self.clash, self.execution).await?;
+        }
+        self.duties.note_departures(self.rules, rows, successors)
+    }
+
+    pub async fn put(&self, locked: &mut LockedRows, rows: &Rows, cells: Cells<'_>) -> Result<()> {
+        self.storage.put(locked, rows, cells, &self.rules.stamps(rows)?, self.execution).await
+    }
+
+    /// Does all that follows from a change to locked rows with distinct keys. `like` gives their positions and riders.
+    pub async fn settle(&mut self, locked: &mut LockedRows, before: &Rows, like: &Rows) -> Result<()> {
+        let mut after = self.storage.present(&self.read_back(locked, like)?)?;
+        if !self.rules.generated_cells().is_empty() && !after.is_empty() {
+            self.rules.generate(&mut after, self.execution)?;
+            self.put(locked, &after, Cells::always(self.rules.generated_cells())).await?;
+        }
+        self.rules.check(&after, self.execution)?;
+        let before = self.storage.present(before)?;
+        self.duties.note_departures(self.rules, &before, Some(&after))?;
+        self.follow(Some(&before), after).await
+    }
+
+    fn read_back(&self, locked: &LockedRows, like: &Rows) -> Result<Rows> {
+        Ok(self.storage.newest(locked, like)?.beside(like.columns.get(self.storage.width()..).unwrap_or_default()))
+    }
+
+    async fn follow(&mut self, before: Option<&Rows>, after: Rows) -> Result<()> {
+        for (number, index) in self.rules.indexes.iter().enumerate() {
+            let postponed = index.follow(before, Some(&after), self.clash, self.execution).await?;
+            self.postponed_entries.extend(postponed.map(|entries| (number, entries)));
+        }
+        for link in &self.rules.parents {
+            self.duties.require_parents(link, before, &after, self.execution).await?;
+        }
+        self.report(after);
+        Ok(())
+    }
+
+    fn report(&mut self, mut rows: Rows) {
+        if let Some(returning) = self.returning {
+            rows.columns.truncate(returning.width());
+            self.unreported.push(rows);
+        }
+    }
+
+    /// Computes RETURNING for the rows written since the last call, in the order of the input.
+    pub async fn flush(&mut self) -> Result<()> {
+        let (Some(returning), Some(mut rows)) = (self.returning, Rows::concat(std::mem::take(&mut self.unreported))?)
+        else {
+            return Ok(());
+        };
+        if !rows.numbers.is_sorted() {
+            let mut order: Vec<usize> = (0..rows.len()).collect();
+            order.sort_by_key(|&row| rows.numbers[row]);
+            rows = rows.take(&order)?;
+        }
+        if !rows.is_empty() {
+            let (rows, values) = returning.evaluate(&rows, self.execution).await?;
+            self.outcome.returned.push(rows.with(values));
+        }
+        Ok(())
+    }
+
+    pub async fn finish(mut self) -> Result<Outcome> {
+        self.clash = Clash::Fail;
+        for rows in std::mem::take(&mut self.postponed_rows) {
+            Box::pin(self.insert(rows, &self.storage.outside_key(0..self.storage.stamp()))).await?;
+        }
+        for (number, entries) in std::mem::take(&mut self.postponed_entries) {
+            Box::pin(self.rules.indexes[number].add(entries, Clash::Fail, self.execution)).await?;
+        }
+        self.flush().await?;
+        Ok(self.outcome)
+    }
+}
