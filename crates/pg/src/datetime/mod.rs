@@ -1,15 +1,20 @@
 //! Dates, times, timestamps, intervals and time zones, with PostgreSQL's input, output and arithmetic.
 
+mod bucket;
 mod calendar;
+mod extract;
 mod input;
 mod interval;
 mod output;
+mod routines;
+mod template;
 mod unit;
 mod value;
 mod zone;
 
 pub use input::Moment;
 pub use interval::Interval;
+pub(crate) use routines::register;
 pub use unit::Unit;
 pub use value::{Date, Time, Timestamp, Timestamptz};
 pub use zone::TimeZone;
@@ -23,5 +28,3 @@ fn overflow(message: impl Into<String>) -> Error {
 fn out_of_range(type_name: &str) -> Error {
     overflow(format!("{type_name} out of range"))
 }
-
-pub(crate) fn register(_: &mut crate::Routines) {}

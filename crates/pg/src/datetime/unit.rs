@@ -1,7 +1,10 @@
 //! The names of units and fields, as intervals, `extract` and `date_trunc` spell them.
 
+use arrow::array::StringViewArray;
+
 use super::calendar::{DAY, HOUR, MINUTE, SECOND};
-use crate::{Error, Result, SqlState};
+use crate::routine::{Argument, Arguments, Column};
+use crate::{Result, error};
 
 /// A length of time, or (from `Epoch` on) a field that can only be extracted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,11 +67,6 @@ impl Unit {
         })
     }
 
-    /// Reads the unit argument of a function over values of `type_name`.
-    pub(super) fn of_argument(name: &str, type_name: &str) -> Result<Self> {
-        Self::from_name(name).ok_or_else(|| unrecognized_unit(name, type_name))
-    }
-
     /// The length of a unit of a month or more.
     pub(super) fn months(self) -> Option<i64> {
         Some(match self {
@@ -97,12 +95,44 @@ impl Unit {
     }
 }
 
-pub(super) fn unrecognized_unit(name: &str, type_name: &str) -> Error {
-    let message = format!("unit \"{}\" not recognized for type {type_name}", name.to_lowercase());
-    Error::new(SqlState::InvalidParameterValue, message)
+/// A text argument that names a unit. A constant is looked up once for the batch.
+#[derive(Clone, Copy)]
+pub(super) struct UnitArgument<'a> {
+    name: &'a str,
+    unit: Option<Unit>,
 }
 
-pub(super) fn unsupported_unit(name: &str, type_name: &str) -> Error {
-    let message = format!("unit \"{}\" not supported for type {type_name}", name.to_lowercase());
-    Error::new(SqlState::FeatureNotSupported, message)
+impl UnitArgument<'_> {
+    /// Runs an operation on a value of `type_name`, which gives `None` for a unit that it does not support.
+    #[inline]
+    pub fn apply<T>(self, type_name: &str, operation: impl FnOnce(Unit) -> Option<T>) -> Result<T> {
+        let name = || self.name.to_lowercase();
+        let unit = self
+            .unit
+            .ok_or_else(|| error!(InvalidParameterValue, "unit \"{}\" not recognized for type {type_name}", name()))?;
+        operation(unit)
+            .ok_or_else(|| error!(FeatureNotSupported, "unit \"{}\" not supported for type {type_name}", name()))
+    }
+
+    /// For functions that know only lengths of time.
+    pub fn lengths_only(self) -> Self {
+        let is_length = |unit: &Unit| unit.months().or(unit.micros()).is_some();
+        Self { unit: self.unit.filter(is_length), ..self }
+    }
+}
+
+impl Argument for UnitArgument<'_> {
+    type Value<'a> = UnitArgument<'a>;
+    type Reader = (Column<StringViewArray>, Vec<Option<Unit>>);
+
+    fn reader(arguments: &mut Arguments) -> Result<Self::Reader> {
+        let names = arguments.take::<StringViewArray>()?;
+        let units = names.array.iter().map(|name| Unit::from_name(name?)).collect();
+        Ok((names, units))
+    }
+
+    #[inline]
+    fn read((names, units): &Self::Reader, row: usize) -> Option<UnitArgument<'_>> {
+        names.index(row).map(|index| UnitArgument { name: names.array.value(index), unit: units[index] })
+    }
 }

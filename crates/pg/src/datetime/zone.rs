@@ -99,7 +99,7 @@ impl TimeZone {
         parts.next().is_none().then(|| Self::fixed(text, abbreviation, offset))
     }
 
-    fn from_offset(offset: i32) -> Self {
+    pub(super) fn from_offset(offset: i32) -> Self {
         let (east, west) = (offset_text(offset), offset_text(-offset));
         Self::fixed(&format!("<{east}>{}", if offset == 0 { "-00" } else { &west }), &east, offset)
     }

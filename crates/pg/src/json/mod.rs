@@ -4,11 +4,25 @@
 //! and ordered by length then bytes, numbers in plain decimal, one space after each `,` and `:`. Any part of a
 //! normalised text is normalised, so most operators slice and splice text and never build a tree.
 
+mod build;
 mod document;
+mod edit;
+mod inspect;
 mod number;
+mod record;
 mod tree;
 
+pub use build::to_jsonb;
 pub use document::validate;
 pub use tree::{comparable_key, normalize};
 
-pub(crate) fn register(_: &mut crate::Routines) {}
+use crate::Routines;
+
+pub(crate) fn register(routines: &mut Routines) {
+    build::register(routines);
+    edit::register(routines);
+    inspect::register(routines);
+}
+
+/// An argument of type `text[]`.
+type Texts<'a> = Vec<Option<&'a str>>;

@@ -1,9 +1,36 @@
 //! Functions and operators of text and bytea.
+//!
+//! Positions count characters from 1. Letters change case by Unicode's one-to-one mappings, whatever the locale.
 
-use crate::{Result, bail};
+mod binary;
+mod convert;
+mod format;
+mod like;
+mod number;
+mod quote;
+mod recent;
+mod regex;
+mod strings;
+mod template;
+
+pub(crate) use convert::{map_converted, output_column};
+pub use quote::{quote_identifier, quote_literal};
+pub(crate) use recent::Recent;
+pub(crate) use template::{LetterCase, ordinal_suffix, take_template_text};
+
+use crate::{Result, Routines, bail};
 
 /// The longest value that a function may make. It is a quarter of PostgreSQL's, as a batch holds many values at once.
 const VALUE_BYTES_MAX: usize = 256 << 20;
+
+pub(crate) fn register(routines: &mut Routines) {
+    binary::register(routines);
+    format::register(routines);
+    like::register(routines);
+    number::register(routines);
+    regex::register(routines);
+    strings::register(routines);
+}
 
 /// Refuses a result of this size. Functions that can multiply their input ask before they allocate.
 pub(crate) fn check_size(bytes: usize) -> Result<()> {
@@ -13,4 +40,50 @@ pub(crate) fn check_size(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn register(_: &mut crate::Routines) {}
+/// Appends to a result, within [`check_size`].
+pub(crate) fn append(out: &mut String, piece: &str) -> Result<()> {
+    check_size(out.len() + piece.len())?;
+    out.push_str(piece);
+    Ok(())
+}
+
+/// The pieces with a separator between them, within [`check_size`].
+pub(crate) fn join(pieces: impl IntoIterator<Item = impl AsRef<str>>, separator: &str) -> Result<String> {
+    let mut out = String::new();
+    for (index, piece) in pieces.into_iter().enumerate() {
+        append(&mut out, if index == 0 { "" } else { separator })?;
+        append(&mut out, piece.as_ref())?;
+    }
+    Ok(out)
+}
+
+/// The byte at which character number `characters` (from 0) starts, or the end.
+fn byte_offset(text: &str, characters: usize) -> usize {
+    let ascii = characters.min(text.len());
+    if text.as_bytes()[..ascii].is_ascii() {
+        return ascii;
+    }
+    text.char_indices().nth(characters).map_or(text.len(), |(offset, _)| offset)
+}
+
+/// The position, in characters from 1, of the character at a byte.
+fn position_at(text: &str, offset: usize) -> i32 {
+    text[..offset].chars().count() as i32 + 1
+}
+
+/// What `substring(.. FROM start FOR length)` takes, counted from 0. The value's own end may come sooner.
+fn substring_range(start: i32, length: Option<i32>) -> Result<std::ops::Range<usize>> {
+    let from_zero = |position: i64| (position - 1).max(0) as usize;
+    let end = match length {
+        Some(..0) => bail!(SubstringError, "negative substring length not allowed"),
+        Some(length) => from_zero(i64::from(start) + i64::from(length)),
+        None => usize::MAX,
+    };
+    Ok(from_zero(start.into())..end)
+}
+
+/// What `overlay(.. FROM start FOR length)` replaces, counted from 0. A negative length repeats some of the value.
+fn overlay_bounds(start: i32, length: i32) -> Result<(usize, usize)> {
+    let resume = start.checked_add(length).ok_or_else(|| crate::Error::out_of_range("integer"))?;
+    Ok((substring_range(1, Some(start.saturating_sub(1)))?.end, substring_range(resume, None)?.start))
+}

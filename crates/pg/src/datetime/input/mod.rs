@@ -11,7 +11,7 @@ mod tokens;
 
 use super::calendar::SECOND;
 use super::{Date, Interval, Time, TimeZone, Timestamp, Timestamptz, Unit, overflow, zone};
-use crate::{Error, Result, SqlState};
+use crate::{Error, Result, SqlState, bail};
 
 /// What input depends on: the zone of a time that names none, and the meaning of `now` and `today`.
 #[derive(Clone, Debug)]
@@ -135,18 +135,15 @@ impl Interval {
     }
 }
 
-/// The zone argument of `make_timestamptz`, where a signed number is an ISO offset and not a POSIX one.
-pub(super) fn at_stated_zone(local: Timestamp, text: &str) -> Result<Timestamptz> {
+/// The zone argument of `make_timestamptz` and `CONVERT_TZ`, where a signed number is an ISO offset, not a POSIX one.
+pub(super) fn zone_or_offset(text: &str) -> Result<TimeZone> {
     if text.starts_with(|c: char| c.is_ascii_digit()) {
-        let message = format!("invalid input syntax for type numeric time zone: \"{text}\"");
-        return Err(Error::new(SqlState::InvalidParameterValue, message));
+        bail!(InvalidParameterValue, "invalid input syntax for type numeric time zone: \"{text}\"");
     }
     match tokens::offset(text) {
-        Ok(offset) => local.at_offset(offset),
-        Err(Fault::Syntax) => local.to_timestamptz(&TimeZone::lookup(text)?),
-        Err(_) => {
-            Err(Error::new(SqlState::InvalidParameterValue, format!("numeric time zone \"{text}\" out of range")))
-        }
+        Ok(offset) => Ok(TimeZone::from_offset(offset)),
+        Err(Fault::Syntax) => TimeZone::lookup(text),
+        Err(_) => bail!(InvalidParameterValue, "numeric time zone \"{text}\" out of range"),
     }
 }
 
