@@ -1,0 +1,1 @@
+"""Each suite sets up its own tables and reports its own figures."""
