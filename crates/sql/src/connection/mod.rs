@@ -47,6 +47,13 @@ pub struct Login {
     pub settings: Vec<(String, String)>,
 }
 
+impl Default for Login {
+    /// The superuser and the database that every store starts with.
+    fn default() -> Self {
+        Self { user: "bennu".to_owned(), database: "bennu".to_owned(), settings: Vec::new() }
+    }
+}
+
 /// Dropping it rolls back its transaction and frees its locks.
 pub struct Connection {
     session: Arc<Session>,
