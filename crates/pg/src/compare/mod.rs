@@ -12,7 +12,7 @@ use datafusion::logical_expr::{Expr, Operator, binary_expr};
 
 pub use comparable::comparable_array;
 pub use operand::{Operand, Place};
-pub use quantified::Quantifier;
+pub use quantified::{Membership, Quantifier};
 
 use crate::typing::{common_type, digits};
 use crate::{CastContext, Numeric, Result, Routines, Type, Typed, Typing};

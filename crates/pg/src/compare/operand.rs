@@ -9,10 +9,12 @@ use arrow::datatypes::IntervalMonthDayNano;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 
-use crate::datetime::TimeZone;
+use crate::datetime::{TimeZone, Timestamptz};
 use crate::routine::{Function, Role};
 use crate::typing::digits;
 use crate::{CastContext, Numeric, Type, cast, comparable_array};
+
+const DAY_MICROS: i64 = 86_400_000_000;
 
 /// One side of a comparison.
 pub struct Operand<'a> {
@@ -74,8 +76,8 @@ fn is_increasing(function: &Function) -> bool {
         (Role::Comparable, from, _) => matches!(from, Float4 | Float8 | Numeric | Bpchar | Interval),
         (_, Int2 | Int4 | Float4, Float8) | (_, Int2, Float4) | (_, Date, Timestamp) | (_, Bpchar, Text) => true,
         (_, Int2 | Int4 | Int8 | Numeric, Numeric) => true,
-        // In other zones, clocks go back.
-        (_, Date | Timestamp, Timestamptz) => function.session().time_zone() == TimeZone::utc(),
+        // Except around a change of the clocks, where no constant is given a place.
+        (_, Date | Timestamp, Timestamptz) => true,
         _ => digits(from).zip(digits(to)).is_some_and(|((from_precision, from_scale), (precision, scale))| {
             scale >= from_scale && precision as i8 - scale >= from_precision as i8 - from_scale
         }),
@@ -91,12 +93,13 @@ fn nearest_input(function: &Function, result: &ScalarValue) -> Option<ScalarValu
     };
     match (function.role, from.base(), result) {
         _ if result.is_null() => None,
+        (_, _, &ScalarValue::TimestampMicrosecond(Some(micros), Some(_)))
+            if clocks_change_near(Timestamptz(micros), &function.session().time_zone()) => None,
         (Role::Comparable, Type::Numeric, ScalarValue::BinaryView(bytes)) => {
             Some(ScalarValue::BinaryView(Some(Numeric::from_comparable(bytes.as_ref()?)?.to_bytes())))
         }
         (Role::Comparable, Type::Interval, &ScalarValue::Decimal128(Some(micros), ..)) => {
-            const DAY_MICROS: i128 = 86_400_000_000;
-            let (days, nanoseconds) = ((micros / DAY_MICROS).try_into().ok()?, (micros % DAY_MICROS * 1000) as i64);
+            let (days, nanoseconds) = ((micros / i128::from(DAY_MICROS)).try_into().ok()?, (micros % i128::from(DAY_MICROS) * 1000) as i64);
             Some(ScalarValue::IntervalMonthDayNano(Some(IntervalMonthDayNano::new(0, days, nanoseconds))))
         }
         (Role::Comparable, Type::Float4 | Type::Float8, _) => {
@@ -106,6 +109,15 @@ fn nearest_input(function: &Function, result: &ScalarValue) -> Option<ScalarValu
             cast_back(result, to).or_else(|| extreme(from, *result < ScalarValue::new_zero(&result.data_type()).ok()?))
         }
     }
+}
+
+/// Clocks never move by more than a day, so local times further from the moment than this keep their side of it.
+fn clocks_change_near(moment: Timestamptz, zone: &TimeZone) -> bool {
+    let offset = |days: i64| {
+        let micros = moment.0.checked_add(days * DAY_MICROS)?;
+        Timestamptz(micros).to_local(zone).ok()?.0.checked_sub(micros)
+    };
+    moment.is_finite() && (-2..=2).any(|days| offset(days) != offset(0))
 }
 
 /// The least or greatest value of an integer type, which is the nearest to a constant beyond its range.

@@ -3,6 +3,7 @@
 //! The operator is bound once, over two stand-in columns, and run over every pair of a row's value and one of its
 //! array's elements. Membership in a constant array becomes an IN list, which is hashed and which pushdown can use.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array};
@@ -67,6 +68,13 @@ struct Quantified {
 }
 
 impl Quantified {
+    fn membership<'a>(&'a self, arguments: &'a [Expr]) -> Option<Membership<'a>> {
+        let ([value, list], Expr::BinaryExpr(sides)) = (arguments, &self.test) else { return None };
+        let negated = self.quantifier == Quantifier::All;
+        let tests_membership = sides.op == if negated { Operator::NotEq } else { Operator::Eq };
+        tests_membership.then_some(Membership { value, list, negated, function: self, sides })
+    }
+
     fn compile(&self, expr: &Expr) -> DataFusionResult<Arc<dyn PhysicalExpr>> {
         create_physical_expr(
             expr,
@@ -125,27 +133,48 @@ impl ScalarUDFImpl for Quantified {
     }
 
     fn simplify(&self, arguments: Vec<Expr>, _: &SimplifyContext) -> DataFusionResult<ExprSimplifyResult> {
-        let negated = self.quantifier == Quantifier::All;
-        let membership = if negated { Operator::NotEq } else { Operator::Eq };
-        let (value, list, left, right) = match (arguments.as_slice(), &self.test) {
-            ([value, Expr::Literal(ScalarValue::List(list), _)], Expr::BinaryExpr(BinaryExpr { left, op, right }))
-                if *op == membership =>
-            {
-                (value, list, left, right)
+        Ok(match self.membership(&arguments) {
+            Some(membership @ Membership { list: Expr::Literal(list, _), .. }) => {
+                ExprSimplifyResult::Simplified(membership.as_in_list(list)?)
             }
-            _ => return Ok(ExprSimplifyResult::Original(arguments)),
+            _ => ExprSimplifyResult::Original(arguments),
+        })
+    }
+}
+
+/// `value = ANY (list)`, or if negated `value <> ALL (list)`.
+pub struct Membership<'a> {
+    pub value: &'a Expr,
+    pub list: &'a Expr,
+    pub negated: bool,
+    function: &'a Quantified,
+    /// The two sides of the comparison, over the stand-in columns.
+    sides: &'a BinaryExpr,
+}
+
+impl<'a> Membership<'a> {
+    pub fn of(expr: &'a Expr) -> Option<Self> {
+        let Expr::ScalarFunction(call) = expr else { return None };
+        let function: &dyn Any = call.func.inner().as_ref();
+        function.downcast_ref::<Quantified>()?.membership(&call.args)
+    }
+
+    /// The same condition as an IN list, given the value of `list`. A NULL or empty list gives a constant.
+    pub fn as_in_list(&self, list: &ScalarValue) -> Result<Expr> {
+        let elements = match list {
+            ScalarValue::List(list) if list.is_valid(0) => list.value(0),
+            _ => return Ok(Typed::null(Type::Bool).expr),
         };
-        let elements = list.value(0);
-        if list.is_null(0) || elements.is_empty() {
-            return Ok(ExprSimplifyResult::Simplified(lit(ScalarValue::Boolean(list.is_valid(0).then_some(negated)))));
+        if elements.is_empty() {
+            return Ok(lit(self.negated));
         }
-        let no_values = arrow::array::new_null_array(self.schema.field(0).data_type(), elements.len());
-        let keys = self.run(self.compile(right)?.as_ref(), no_values, elements)?;
+        let no_values = arrow::array::new_null_array(self.function.schema.field(0).data_type(), elements.len());
+        let keys = self.function.run(self.function.compile(&self.sides.right)?.as_ref(), no_values, elements)?;
         let items = (0..keys.len()).map(|index| ScalarValue::try_from_array(&keys, index).map(lit));
-        let key = left.as_ref().clone().transform_up(|expr| match expr {
-            Expr::Column(_) => Ok(Transformed::yes(value.clone())),
+        let key = self.sides.left.as_ref().clone().transform_up(|expr| match expr {
+            Expr::Column(_) => Ok(Transformed::yes(self.value.clone())),
             _ => Ok(Transformed::no(expr)),
         })?;
-        Ok(ExprSimplifyResult::Simplified(key.data.in_list(items.collect::<Result<_, _>>()?, negated)))
+        Ok(key.data.in_list(items.collect::<Result<_, _>>()?, self.negated))
     }
 }

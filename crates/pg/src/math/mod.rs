@@ -1,15 +1,21 @@
-//! Arithmetic.
+//! Operators and functions of numbers. Nothing wraps around or silently becomes infinite: that is an error.
 
-use crate::{Result, Routines, bail};
+mod float;
+mod integer;
+mod numeric;
+mod series;
 
-pub(crate) fn register(_: &mut Routines) {}
+pub(crate) use float::checked_float;
+pub(crate) use numeric::{decimal_result, within_decimal};
 
-pub(crate) fn checked_float<F: num_traits::Float>(result: F, may_be_infinite: bool, may_be_zero: bool) -> Result<F> {
-    if result.is_infinite() && !may_be_infinite {
-        bail!(NumericValueOutOfRange, "value out of range: overflow");
+use crate::Routines;
+
+pub(crate) fn register(routines: &mut Routines) {
+    integer::register(routines);
+    float::register(routines);
+    numeric::register(routines);
+    series::register(routines);
+    for (alias, name) in [("@", "abs"), ("ceiling", "ceil"), ("pow", "power"), ("^", "power"), ("mod", "%")] {
+        routines.alias(alias, name);
     }
-    if result.is_zero() && !may_be_zero {
-        bail!(NumericValueOutOfRange, "value out of range: underflow");
-    }
-    Ok(result)
 }

@@ -12,6 +12,7 @@
 //! Invariant: without the scale, equal values have equal bytes, bytes sort as values do, and none is a prefix of another.
 
 use num_bigint::{BigInt, Sign};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::text::{from_digits, with_digits};
 use super::{INTEGER_DIGITS_MAX, Numeric, SCALE_MAX, Value};
@@ -147,5 +148,17 @@ impl Numeric {
         let pairs = groups.iter().flat_map(|group| [(group / 100) as u8, (group % 100) as u8]);
         let exact_scale = 4 * (i32::from(*count) - 1 - i32::from(*weight as i16));
         Ok(Self::finite(from_digits(sign, pairs, 100), exact_scale).trunc((*scale).into()))
+    }
+}
+
+impl Serialize for Numeric {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.to_bytes())
+    }
+}
+
+impl<'de> Deserialize<'de> for Numeric {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_bytes(Deserialize::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("not a numeric"))
     }
 }

@@ -6,6 +6,7 @@ mod arithmetic;
 mod column;
 mod encoding;
 mod text;
+mod transcendental;
 
 use std::cmp::Ordering;
 
@@ -17,6 +18,7 @@ pub(crate) use arithmetic::Rounding;
 pub(crate) use column::Numerics;
 pub(crate) use encoding::SCALE_BYTES;
 pub(crate) use text::{parse_decimal, write_decimal};
+pub(crate) use transcendental::{check_logarithm, check_power, negative_root};
 
 use crate::{Error, Result, bail, error};
 
@@ -212,6 +214,12 @@ fn digit_count(value: &BigInt) -> i64 {
 fn aligned((left, left_scale): (&BigInt, i32), (right, right_scale): (&BigInt, i32)) -> (BigInt, BigInt, i32) {
     let scale = left_scale.max(right_scale);
     (shifted(left.clone(), scale.abs_diff(left_scale)), shifted(right.clone(), scale.abs_diff(right_scale)), scale)
+}
+
+impl Default for Numeric {
+    fn default() -> Self {
+        0.into()
+    }
 }
 
 impl From<i64> for Numeric {

@@ -19,6 +19,7 @@
 
 mod argument;
 mod function;
+mod general;
 mod output;
 pub(crate) mod resolve;
 
@@ -33,7 +34,7 @@ pub use argument::{Argument, Arguments, Column, Primitive, Rest, RowClosure, Row
 pub use function::Call;
 pub(crate) use function::{Function, Kernel, Role, columns_kernel, rows_kernel};
 pub use output::Output;
-pub(crate) use output::{ListShape, concatenate, native_array};
+pub(crate) use output::ListShape;
 
 use crate::aggregate::Aggregation;
 use crate::{Result, Type, Typed, Typing};
@@ -86,6 +87,7 @@ impl Routines {
     /// Everything that needs no catalog.
     pub fn builtin() -> Self {
         let mut routines = Self { overloads: HashMap::new() };
+        general::register(&mut routines);
         crate::compare::register(&mut routines);
         crate::math::register(&mut routines);
         crate::aggregate::register(&mut routines);

@@ -11,11 +11,11 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, BinaryViewBuilder, BooleanBuilder, FixedSizeBinaryBuilder, ListArray,
+    Array, ArrayData, ArrayRef, BinaryViewBuilder, BooleanBuilder, FixedSizeBinaryBuilder, GenericByteViewBuilder, ListArray,
     NullBufferBuilder, StringViewBuilder, StructArray, make_array, new_empty_array,
 };
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
-use arrow::datatypes::{ArrowNativeType, DataType};
+use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType};
 use datafusion::common::ScalarValue;
 use uuid::Uuid;
 
@@ -36,7 +36,7 @@ pub trait Output: Sized {
 }
 
 /// A fixed-width array of any Arrow type whose width is `N`'s.
-pub(crate) fn native_array<N: ArrowNativeType>(
+fn native_array<N: ArrowNativeType>(
     values: Vec<N>,
     nulls: Option<NullBuffer>,
     data_type: &DataType,
@@ -76,6 +76,19 @@ impl<T: Primitive> Output for T {
     }
 }
 
+/// The most text or bytes in one column of one batch, so that a function cannot take all memory by being given many rows.
+const COLUMN_BYTES_MAX: usize = 1 << 30;
+/// A batch of values up to this size stays far below that, so they need no check.
+const SMALL_VALUE_BYTES: usize = 4096;
+
+fn append_bounded<T: ByteViewType>(builder: &mut GenericByteViewBuilder<T>, value: &T::Native) -> Result<()> {
+    let size = AsRef::<[u8]>::as_ref(value).len();
+    if size > SMALL_VALUE_BYTES && builder.allocated_size() + size > COLUMN_BYTES_MAX {
+        return Err(error!(ProgramLimitExceeded, "a function's results for one batch of rows exceed {} MB", COLUMN_BYTES_MAX >> 20));
+    }
+    Ok(builder.try_append_value(value)?)
+}
+
 macro_rules! array_outputs {
     ($($ty:ty, $builder:ty, $new:expr, |$target:ident, $value:ident| $append:expr;)*) => {$(
         impl Output for $ty {
@@ -105,9 +118,9 @@ macro_rules! array_outputs {
 
 array_outputs! {
     bool, BooleanBuilder, BooleanBuilder::with_capacity, |builder, value| builder.append_value(value);
-    String, StringViewBuilder, StringViewBuilder::with_capacity, |builder, text| builder.try_append_value(text)?;
+    String, StringViewBuilder, StringViewBuilder::with_capacity, |builder, text| append_bounded(builder, text.as_str())?;
     &str, StringViewBuilder, StringViewBuilder::with_capacity, |builder, text| builder.try_append_value(text)?;
-    Vec<u8>, BinaryViewBuilder, BinaryViewBuilder::with_capacity, |builder, bytes| builder.try_append_value(bytes)?;
+    Vec<u8>, BinaryViewBuilder, BinaryViewBuilder::with_capacity, |builder, bytes| append_bounded(builder, bytes.as_slice())?;
     Uuid, FixedSizeBinaryBuilder, |rows| FixedSizeBinaryBuilder::with_capacity(rows, 16), |builder, id| builder.append_value(id)?;
 }
 
@@ -256,7 +269,7 @@ impl Output for ArrayRef {
 }
 
 /// One array from any number of pieces.
-pub(crate) fn concatenate(pieces: &[ArrayRef], data_type: &DataType) -> Result<ArrayRef> {
+fn concatenate(pieces: &[ArrayRef], data_type: &DataType) -> Result<ArrayRef> {
     if pieces.is_empty() {
         return Ok(new_empty_array(data_type));
     }

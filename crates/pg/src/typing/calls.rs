@@ -133,7 +133,7 @@ impl Typing {
         let parameters = resolved.parameters.iter().chain(&routine.parameters[routine.parameters.len() - missing..]);
         let fit = |(index, (argument, parameter)): (usize, (Typed, &Type))| match parameter {
             // A rewrite of `"any"` may want to choose the type itself.
-            Type::Unknown if matches!(routine.implementation, Implementation::Rewrite(_)) => Ok(argument),
+            Type::Unknown if !matches!(routine.implementation, Implementation::Kernel(_)) => Ok(argument),
             Type::Unknown => self.known(argument),
             // A polymorphic parameter must have exactly the Arrow form of its fellows and of the result.
             _ if routine.parameter(index) != parameter => self.cast(argument, parameter, CastContext::Implicit),
