@@ -1,0 +1,208 @@
+//! Respells the clauses of a query that sqlparser has no hook for, as ones that it can read.
+//!
+//! | Written | Parsed as |
+//! |---|---|
+//! | `TABLE t` | `SELECT * FROM t` |
+//! | `FROM ONLY t` | `FROM t`, since no table inherits from another |
+//! | `FROM t(m.extra INTEGER)` | `FROM t(m.extra::INTEGER)` |
+//! | `FROM ROWS FROM (f(), g())` | `FROM "rows from"(f(), g())` |
+//! | `FOR NO KEY UPDATE`, `FOR KEY SHARE` | `FOR UPDATE`, `FOR SHARE` |
+//! | `FOR UPDATE OF a, b` | `FOR UPDATE OF a FOR UPDATE OF b` |
+//! | `FOR UPDATE LIMIT 1` | `LIMIT 1 FOR UPDATE` |
+//!
+//! Invariant: every token keeps the place in the text that it came from, so errors point at what was written.
+
+use std::collections::VecDeque;
+
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Whitespace};
+
+use super::{RESERVED, RESERVED_EXCEPT_FOR_FUNCTIONS, is_one_of, marker};
+
+/// Also drops white space and comments, except hints.
+pub fn rewrite(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    tokens.retain(|token| match &token.token {
+        Token::Whitespace(Whitespace::MultiLineComment(comment)) => comment.starts_with('+'),
+        token => !matches!(token, Token::Whitespace(_)),
+    });
+    let output = Vec::with_capacity(tokens.len());
+    let mut rewriter = Rewriter { input: tokens.into(), output, group: Group::default(), enclosing: Vec::new() };
+    while let Some(token) = rewriter.input.pop_front() {
+        rewriter.step(token);
+    }
+    rewriter.release_locks();
+    rewriter.output
+}
+
+/// A statement, or what lies within one pair of parentheses.
+#[derive(Default)]
+struct Group {
+    has_select: bool,
+    in_from: bool,
+    /// These parentheses follow a name in FROM: they hold arguments or dynamic columns.
+    follows_relation: bool,
+    /// Locking clauses, held back until the query ends.
+    locks: Vec<TokenWithSpan>,
+}
+
+struct Rewriter {
+    input: VecDeque<TokenWithSpan>,
+    output: Vec<TokenWithSpan>,
+    group: Group,
+    enclosing: Vec<Group>,
+}
+
+impl Rewriter {
+    fn step(&mut self, token: TokenWithSpan) {
+        match &token.token {
+            Token::LParen | Token::LBracket => {
+                let inner = Group {
+                    in_from: self.starts_from_item(self.output.len()),
+                    follows_relation: self.follows_relation(),
+                    ..Group::default()
+                };
+                self.enclosing.push(std::mem::replace(&mut self.group, inner));
+            }
+            Token::RParen | Token::RBracket | Token::SemiColon => {
+                self.release_locks();
+                self.group = self.enclosing.pop().unwrap_or_default();
+            }
+            Token::SingleQuotedString(rest) => {
+                // SQL continues a string on the next line.
+                if let Some(TokenWithSpan { token: Token::SingleQuotedString(start), span }) = self.output.last_mut()
+                    && span.end.line < token.span.start.line
+                {
+                    start.push_str(rest);
+                    span.end = token.span.end;
+                    return;
+                }
+            }
+            Token::Word(word) if self.behind(1) != &Token::Period => return self.word(word.keyword, token),
+            _ => {}
+        }
+        self.output.push(token);
+    }
+
+    fn word(&mut self, keyword: Keyword, token: TokenWithSpan) {
+        const ENDS_FROM: &[&str] =
+            &["where", "group", "having", "window", "order", "limit", "offset", "fetch", "returning", "values"];
+        let starts_item = self.starts_from_item(self.output.len());
+        match keyword {
+            Keyword::SELECT => (self.group.has_select, self.group.in_from) = (true, false),
+            Keyword::FROM if self.group.has_select && !is_one_of(self.behind(1), &["distinct"]) => {
+                self.group.in_from = true;
+            }
+            Keyword::ONLY if starts_item => return,
+            Keyword::ROWS if starts_item && is_one_of(self.ahead(0), &["from"]) => {
+                self.input.pop_front();
+                return self.emit(Token::make_word(marker::ROWS_FROM, Some('"')), token.span);
+            }
+            Keyword::TABLE if self.starts_query() => {
+                for respelt in [Token::make_keyword("FROM"), Token::Mul, Token::make_keyword("SELECT")] {
+                    self.input.push_front(TokenWithSpan::new(respelt, token.span));
+                }
+                return;
+            }
+            Keyword::FOR if self.group.has_select || self.behind(1) == &Token::RParen => {
+                if let Some(strength) = self.lock_strength() {
+                    return self.hold_lock(strength, token.span);
+                }
+            }
+            Keyword::ON | Keyword::RETURNING => self.release_locks(),
+            _ => {}
+        }
+        if self.group.in_from && is_one_of(&token.token, ENDS_FROM) {
+            self.group.in_from = false;
+        }
+        if self.follows_dynamic_column(&token.token) {
+            self.emit(Token::DoubleColon, token.span);
+        }
+        self.output.push(token);
+    }
+
+    fn emit(&mut self, token: Token, span: Span) {
+        self.output.push(TokenWithSpan::new(token, span));
+    }
+
+    fn ahead(&self, distance: usize) -> &Token {
+        self.input.get(distance).map_or(&Token::EOF, |token| &token.token)
+    }
+
+    fn behind(&self, distance: usize) -> &Token {
+        self.output.len().checked_sub(distance).map_or(&Token::EOF, |index| &self.output[index].token)
+    }
+
+    /// Where the dotted name that ends the output begins, if one does.
+    fn start_of_last_name(&self) -> Option<usize> {
+        let mut length = 1;
+        while self.behind(length + 1) == &Token::Period {
+            length += 2;
+        }
+        let is_name = |token| matches!(token, &Token::Word(_));
+        (is_name(self.behind(1)) && is_name(self.behind(length)) && !is_one_of(self.behind(length), RESERVED))
+            .then(|| self.output.len() - length)
+    }
+
+    fn starts_from_item(&self, index: usize) -> bool {
+        let before = self.behind(self.output.len() - index + 1);
+        self.group.in_from
+            && (matches!(before, Token::Comma | Token::LParen) || is_one_of(before, &["from", "join", "lateral"]))
+    }
+
+    fn follows_relation(&self) -> bool {
+        self.group.in_from && self.start_of_last_name().is_some_and(|start| self.starts_from_item(start))
+    }
+
+    /// Whether `word` is the type in `t(name type, ..)`.
+    fn follows_dynamic_column(&self, word: &Token) -> bool {
+        const CONTINUES_EXPRESSION: &[&str] = &["at", "between", "operator", "precision", "varying", "without"];
+        self.group.follows_relation
+            && ![RESERVED, RESERVED_EXCEPT_FOR_FUNCTIONS, CONTINUES_EXPRESSION].iter().any(|all| is_one_of(word, all))
+            && self.start_of_last_name().is_some_and(|start| {
+                matches!(self.behind(self.output.len() - start + 1), Token::LParen | Token::Comma)
+            })
+    }
+
+    fn starts_query(&self) -> bool {
+        let before = self.behind(1);
+        matches!(before, Token::EOF | Token::SemiColon | Token::LParen | Token::RParen)
+            || is_one_of(before, &["union", "intersect", "except", "explain", "analyze", "as"])
+                && matches!(self.ahead(0), Token::Word(_))
+                && !is_one_of(self.ahead(0), RESERVED)
+            || is_one_of(before, &["all", "distinct"]) && is_one_of(self.behind(2), &["union", "intersect", "except"])
+    }
+
+    /// Consumes what follows FOR, if it is a lock's strength.
+    fn lock_strength(&mut self) -> Option<&'static str> {
+        let spellings: [(&[&str], _); 4] =
+            [(&["update"], "UPDATE"), (&["no", "key", "update"], "UPDATE"), (&["share"], "SHARE"), (&["key", "share"], "SHARE")];
+        let (words, strength) = spellings.into_iter().find(|(words, _)| self.sees(words))?;
+        self.input.drain(..words.len());
+        Some(strength)
+    }
+
+    fn sees(&self, words: &[&str]) -> bool {
+        words.iter().enumerate().all(|(distance, word)| is_one_of(self.ahead(distance), &[word]))
+    }
+
+    fn hold_lock(&mut self, strength: &str, span: Span) {
+        let keyword = |word| TokenWithSpan::new(Token::make_keyword(word), span);
+        let mut targets = Vec::new();
+        while targets.is_empty() && self.sees(&["of"]) || !targets.is_empty() && self.ahead(0) == &Token::Comma {
+            self.input.pop_front();
+            targets.push([keyword("OF")].into_iter().chain(self.input.pop_front()).collect());
+        }
+        if targets.is_empty() {
+            targets.push(Vec::new());
+        }
+        let waiting = [&["nowait"][..], &["skip", "locked"]].into_iter().find(|words| self.sees(words));
+        let waiting: Vec<_> = self.input.drain(..waiting.map_or(0, <[_]>::len)).collect();
+        for target in targets {
+            self.group.locks.extend([keyword("FOR"), keyword(strength)].into_iter().chain(target).chain(waiting.clone()));
+        }
+    }
+
+    fn release_locks(&mut self) {
+        self.output.append(&mut self.group.locks);
+    }
+}
