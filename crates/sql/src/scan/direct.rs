@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use bennu_pg::Result;
-use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::{Expr, SortExpr};
 use datafusion::physical_plan::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -20,7 +20,7 @@ use super::plan::{Inputs, Scan};
 use super::pushdown::{Predicates, sorted_column};
 use super::shape::schema_of;
 use super::source::is_local;
-use crate::execute::Execution;
+use crate::execute::{Compiled, Execution};
 
 /// Past this many rows, planning is a small part of the cost, and parallel partitions begin to pay.
 const SHORT_ROWS_MAX: usize = 32_768;
@@ -29,16 +29,11 @@ const SHORT_ROWS_MAX: usize = 32_768;
 pub struct DirectScan {
     source: Source,
     predicates: Predicates,
-    constants: Vec<Constant>,
+    constants: Vec<Compiled>,
     checks: Arc<[Arc<Check>]>,
     projection: Arc<[usize]>,
     schema: SchemaRef,
     sort: Vec<SortColumn>,
-}
-
-enum Constant {
-    Known(ScalarValue),
-    Computed(Evaluator),
 }
 
 impl DirectScan {
@@ -54,11 +49,9 @@ impl DirectScan {
             return Ok(None);
         }
         let predicates = Predicates::new(filters, columns);
-        let constants = predicates.constants().iter().map(|constant| match constant.as_literal() {
-            Some(value) => Ok(Constant::Known(value.clone())),
-            None => Evaluator::compile(constant.clone(), &DFSchema::empty()).map(Constant::Computed),
-        });
-        let checks = filters.iter().map(|filter| Check::new(filter.clone(), columns, Evaluator::compile));
+        let constants = predicates.constants().iter().map(|constant| Compiled::new(constant.clone(), &DFSchema::empty()));
+        let compile = |expr, schema: &DFSchema| Compiled::new(expr, schema).map(Evaluator::Compiled);
+        let checks = filters.iter().map(|filter| Check::new(filter.clone(), columns, compile));
         Ok(Some(Self {
             source: source.clone(),
             constants: constants.collect::<Result<_>>()?,
@@ -89,10 +82,7 @@ impl DirectScan {
         if reading.filter.is_some() {
             return Ok(None);
         }
-        let constants = self.constants.iter().map(|constant| match constant {
-            Constant::Known(value) => Ok(value.clone()),
-            Constant::Computed(evaluator) => evaluator.value(Some(execution)),
-        });
+        let constants = self.constants.iter().map(|constant| constant.value(execution));
         let inputs = Inputs {
             conditions: self.predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, self.source.columns()),
             checks: self.checks.clone(),

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use bennu_pg::{Error, Result};
 use bennu_store::column::Summary;
 use bennu_store::{BlockFilter, ColumnId, Field, RowFilter};
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, Operator};
 use datafusion::physical_expr::PhysicalExpr;
@@ -31,22 +31,6 @@ pub(super) enum Evaluator {
 }
 
 impl Evaluator {
-    pub fn compile(expr: Expr, schema: &DFSchema) -> Result<Self> {
-        Ok(Self::Compiled(Compiled::new(expr, schema)?))
-    }
-
-    /// The value of an expression that names no column.
-    pub fn constant(expr: &Expr, execution: &Execution) -> Result<ScalarValue> {
-        Self::compile(expr.clone(), &DFSchema::empty())?.value(Some(execution))
-    }
-
-    /// The value of an expression that names no column.
-    pub fn value(&self, execution: Option<&Execution>) -> Result<ScalarValue> {
-        let one_row = RecordBatchOptions::new().with_row_count(Some(1));
-        let batch = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
-        Ok(ScalarValue::try_from_array(&self.evaluate(&batch, execution)?, 0)?)
-    }
-
     fn evaluate(&self, batch: &RecordBatch, execution: Option<&Execution>) -> Result<ArrayRef> {
         match (self, execution) {
             (Self::Physical(expr), _) => Ok(expr.evaluate(batch)?.into_array(batch.num_rows())?),

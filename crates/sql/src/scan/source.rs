@@ -6,6 +6,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::array::{NullArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use bennu_pg::{DetachedSession, Error, Result, Type, bail};
@@ -17,7 +18,7 @@ use datafusion::datasource::{DefaultTableSource, provider_as_source};
 use datafusion::logical_expr::{
     Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableScan, TableType, col, lit,
 };
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 
 use super::exec::ScanExec;
 use super::filter::{Check, Evaluator};
@@ -26,7 +27,7 @@ use super::pushdown::Predicates;
 use super::shape::schema_of;
 use super::{Hint, SourceColumn};
 use crate::catalog::Table;
-use crate::execute::Execution;
+use crate::execute::{Compiled, Execution};
 
 /// What one row of a source stands for. The expressions are of type timestamptz, and name no column.
 #[derive(Clone, Debug)]
@@ -148,7 +149,7 @@ impl Source {
         };
         let time = |expr: &Expr| {
             let value = match execution {
-                Some(execution) => Evaluator::constant(expr, execution)?,
+                Some(execution) => Compiled::new(expr.clone(), &DFSchema::empty())?.value(execution)?,
                 None => expr.as_literal().cloned().ok_or_else(|| Error::internal("a time is not a literal"))?,
             };
             match value {
@@ -195,6 +196,11 @@ impl Reading {
             ReadMode::Changes { .. } => {}
         }
     }
+}
+
+fn value_of(constant: &dyn PhysicalExpr) -> Result<ScalarValue> {
+    let one_row = RecordBatch::try_from_iter([("", Arc::new(NullArray::new(1)) as _)])?;
+    Ok(ScalarValue::try_from_array(&constant.evaluate(&one_row)?.into_array(1)?, 0)?)
 }
 
 fn moment(micros: Option<i64>) -> Expr {
@@ -249,7 +255,7 @@ impl TableProvider for Source {
         let predicates = Predicates::new(&filters, &self.columns);
         let constants = predicates.constants().iter().map(|constant| match constant.as_literal() {
             Some(value) => Ok(value.clone()),
-            None => compile(constant.clone(), &DFSchema::empty())?.value(None),
+            None => value_of(&*state.create_physical_expr(constant.clone(), &DFSchema::empty())?),
         });
         let conditions = predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, &self.columns);
         let checks =
