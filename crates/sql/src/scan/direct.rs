@@ -2,12 +2,13 @@
 //!
 //! Invariant: the rows are those that the planned scan would give, as it is the same [`Scan`] that finds them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use bennu_pg::Result;
 use datafusion::common::DFSchema;
+use datafusion::logical_expr::expr_rewriter::{unnormalize_col, unnormalize_cols};
 use datafusion::logical_expr::{Expr, SortExpr};
 use datafusion::physical_plan::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -28,38 +29,31 @@ const SHORT_ROWS_MAX: usize = 32_768;
 /// A scan that is analysed once and run many times.
 pub struct DirectScan {
     source: Source,
+    projection: Arc<[usize]>,
+    schema: SchemaRef,
+    filters: Vec<Expr>,
+    order: Vec<SortExpr>,
+    /// Made by the first run, which has a catalog to bind the indexes' expressions in. `None` if no key has the order.
+    analysis: OnceLock<Result<Option<Analysis>>>,
+}
+
+struct Analysis {
     predicates: Predicates,
     constants: Vec<Compiled>,
     checks: Arc<[Arc<Check>]>,
-    projection: Arc<[usize]>,
-    schema: SchemaRef,
     sort: Vec<SortColumn>,
 }
 
 impl DirectScan {
     /// `filters` and `order` name the source's columns, and may hold parameters. `None` if they need the planner.
     pub fn new(source: &Source, projection: &[usize], filters: &[Expr], order: &[SortExpr]) -> Result<Option<Self>> {
-        let columns = source.columns();
-        let sort_column = |sorted: &SortExpr| {
-            let options = SortOptions { descending: !sorted.asc, nulls_first: sorted.nulls_first };
-            Some(SortColumn { column: sorted_column(&sorted.expr, columns)?, options })
-        };
-        let Some(sort) = order.iter().map(sort_column).collect() else { return Ok(None) };
-        if !filters.iter().all(is_local) {
-            return Ok(None);
-        }
-        let predicates = Predicates::new(filters, columns);
-        let constants = predicates.constants().iter().map(|constant| Compiled::new(constant.clone(), &DFSchema::empty()));
-        let compile = |expr, schema: &DFSchema| Compiled::new(expr, schema).map(Evaluator::Compiled);
-        let checks = filters.iter().map(|filter| Check::new(filter.clone(), columns, compile));
-        Ok(Some(Self {
+        Ok(filters.iter().all(is_local).then(|| Self {
             source: source.clone(),
-            constants: constants.collect::<Result<_>>()?,
-            predicates,
-            checks: checks.collect::<Result<_>>()?,
             projection: projection.into(),
-            schema: schema_of(projection.iter().map(|column| &columns[*column])),
-            sort,
+            schema: schema_of(projection.iter().map(|column| &source.columns()[*column])),
+            filters: unnormalize_cols(filters.iter().cloned()),
+            order: order.to_vec(),
+            analysis: OnceLock::new(),
         }))
     }
 
@@ -72,28 +66,46 @@ impl DirectScan {
             return Ok(Some(Box::pin(RecordBatchStreamAdapter::new(schema, stream::iter([Ok(rows)])))));
         }
         let Some(reader) = scan.open(1, None).await?.pop() else { return Ok(None) };
-        let batches =
-            stream::try_unfold(reader, async |mut reader| Ok(reader.next().await?.map(|rows| (rows, reader))));
+        let batches = stream::try_unfold(reader, |mut reader| async { Ok(reader.next().await?.map(|rows| (rows, reader))) });
         Ok(Some(Box::pin(RecordBatchStreamAdapter::new(schema, batches))))
     }
 
     async fn plan(&self, execution: &Execution, limit: Option<usize>) -> Result<Option<Scan>> {
+        let analysis = self.analysis.get_or_init(|| self.analyze(execution));
+        let Some(analysis) = analysis.as_ref().map_err(Clone::clone)? else { return Ok(None) };
         let reading = self.source.reading(Some(execution))?;
         if reading.filter.is_some() {
             return Ok(None);
         }
-        let constants = self.constants.iter().map(|constant| constant.value(execution));
+        let constants = analysis.constants.iter().map(|constant| constant.value(execution));
         let inputs = Inputs {
-            conditions: self.predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, self.source.columns()),
-            checks: self.checks.clone(),
+            conditions: analysis.predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, &reading.indexes.columns),
+            checks: analysis.checks.clone(),
             projection: self.projection.clone(),
             schema: self.schema.clone(),
         };
         let scan = Scan::new(&self.source, reading, inputs, Some(execution.clone())).await?;
-        let scan = if self.sort.is_empty() { Some(Scan { limit, ..scan }) } else { scan.ordered(&self.sort, limit)? };
+        let scan = match &analysis.sort[..] {
+            [] => Some(Scan { limit, ..scan }),
+            sort => scan.ordered(sort, limit)?,
+        };
         match scan {
-            Some(scan) if scan.estimated_rows()?.0 <= SHORT_ROWS_MAX => Ok(Some(scan)),
+            Some(scan) if scan.reads_at_most(SHORT_ROWS_MAX)? => Ok(Some(scan)),
             _ => Ok(None),
         }
+    }
+
+    fn analyze(&self, execution: &Execution) -> Result<Option<Analysis>> {
+        let columns = &self.source.indexes(Some(execution))?.columns;
+        let sort_column = |sorted: &SortExpr| {
+            let options = SortOptions { descending: !sorted.asc, nulls_first: sorted.nulls_first };
+            Some(SortColumn { column: sorted_column(&unnormalize_col(sorted.expr.clone()), columns)?, options })
+        };
+        let Some(sort) = self.order.iter().map(sort_column).collect() else { return Ok(None) };
+        let predicates = Predicates::new(&self.filters, columns);
+        let constants = predicates.constants().iter().map(|constant| Compiled::new(constant.clone(), &DFSchema::empty()));
+        let compile = |expr, schema: &DFSchema| Compiled::new(expr, schema).map(Evaluator::Compiled);
+        let checks = self.filters.iter().map(|filter| Check::new(filter.clone(), self.source.columns(), compile));
+        Ok(Some(Analysis { constants: constants.collect::<Result<_>>()?, predicates, checks: checks.collect::<Result<_>>()?, sort }))
     }
 }

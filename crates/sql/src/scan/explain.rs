@@ -83,7 +83,7 @@ impl Scan {
 
     fn write_families(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let table = &self.shaper.table;
-        let fields = self.needed_columns(&self.path).flat_map(|column| self.shaper.fields(&column.origin));
+        let fields = self.needed_columns(&self.path).flat_map(|column| self.shaper.fields(&self.columns[column].origin));
         let families = fields.filter_map(|field| match field {
             Field::Column(id) | Field::Written(id) | Field::Before(id) if !table.is_key(id) => table.column(id),
             _ => None,
@@ -125,7 +125,7 @@ impl KeyBounds<'_> {
 
     /// `branches` is one range, or several single values.
     fn terms(&self, column: &SourceColumn, branches: &[(&Cut, &Cut, &KeyTree)]) -> Vec<String> {
-        let name = quote_identifier(&column.name);
+        let name = if column.id.is_some() { quote_identifier(&column.name).to_string() } else { column.name.clone() };
         let value = |value| literal(value, &column.ty, self.session);
         let (start, end, _) = branches[0];
         match start.point(end) {

@@ -11,7 +11,6 @@ use bennu_store::column::Summary;
 use bennu_store::{BlockFilter, ColumnId, Field, RowFilter};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::DFSchema;
-use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{Expr, Operator};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr_common::utils::scatter;
@@ -52,11 +51,10 @@ pub(super) struct Check {
 
 impl Check {
     pub fn new(
-        filter: Expr,
+        expr: Expr,
         columns: &[SourceColumn],
         compile: impl Fn(Expr, &DFSchema) -> Result<Evaluator>,
     ) -> Result<Arc<Self>> {
-        let expr = unnormalize_col(filter);
         let named = expr.column_refs();
         let is_named = |at: &usize| named.iter().any(|column| column.name == columns[*at].name);
         let positions: Vec<usize> = (0..columns.len()).filter(is_named).collect();

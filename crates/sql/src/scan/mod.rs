@@ -16,6 +16,7 @@ mod dynamic;
 mod exec;
 mod explain;
 mod filter;
+mod index;
 mod order;
 mod path;
 mod plan;

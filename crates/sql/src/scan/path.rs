@@ -7,9 +7,10 @@ use bennu_store::rowkey::{Direction, Span};
 use bennu_store::value::FormatError;
 use bennu_store::{ColumnId, Field, KeySet, ScanRequest, TableId, TableSpec, View};
 
-use super::SourceColumn;
-use super::pushdown::{Condition, KeyTree, Narrowing, Pattern, Selection};
-use crate::catalog::{Index, IndexField, Lifetime, Table};
+use super::index::IndexEntries;
+use super::plan::Inputs;
+use super::pushdown::{KeyTree, Narrowing, Pattern, Selection};
+use super::source::Reading;
 use crate::error::IntoSql;
 
 /// The rows at the start of a scan that show how many rows share a leading key value.
@@ -44,73 +45,21 @@ pub(super) struct Path {
     has_gaps: bool,
 }
 
-pub(super) struct IndexEntries {
-    pub name: String,
-    /// The table's columns that an entry holds, each with its id in the entry.
-    copies: Vec<(ColumnId, ColumnId)>,
-}
-
-impl IndexEntries {
-    fn source_of(&self, copy: ColumnId) -> Option<ColumnId> {
-        self.copies.iter().find(|(_, id)| *id == copy).map(|(source, _)| *source)
-    }
-
-    pub fn copy_of(&self, source: ColumnId) -> Option<ColumnId> {
-        self.copies.iter().find(|(id, _)| *id == source).map(|(_, copy)| *copy)
-    }
-}
-
 impl Path {
-    pub fn of_table(table: &Table, view: &View, columns: &[SourceColumn], conditions: &[Condition]) -> Result<Self> {
-        Self::new(table.storage, view.spec(table.storage).sql()?, None, columns, conditions)
-    }
-
-    /// `None` if the index may lack an entry for a row that is wanted.
-    pub fn of_index(
-        table: &Table,
-        index: &Index,
-        view: &View,
-        columns: &[SourceColumn],
-        conditions: &[Condition],
-    ) -> Result<Option<Self>> {
-        // An entry outlives a value that its family's TTL takes.
-        let expires =
-            |id| table.column(id).is_some_and(|it| !table.is_key(id) && table.family_of(it).ttl != Lifetime::Forever);
-        if index.predicate.is_some() || index.columns_read().any(expires) {
-            return Ok(None);
-        }
-        // An embedder's provider may outlive the index.
-        let Ok(spec) = view.spec(index.storage) else { return Ok(None) };
-        let layout = index.layout(table);
-        let copies = layout.fields.iter().zip(&layout.entries.columns).filter_map(|(field, copy)| match field {
-            IndexField::Column(source) => Some((*source, copy.id)),
-            IndexField::Expression(_) | IndexField::Tiebreak => None,
-        });
-        let entries = IndexEntries { name: index.name.clone(), copies: copies.collect() };
-        Self::new(index.storage, spec, Some(Arc::new(entries)), columns, conditions).map(Some)
-    }
-
-    fn new(
-        storage: TableId,
-        spec: Arc<TableSpec>,
-        index: Option<Arc<IndexEntries>>,
-        columns: &[SourceColumn],
-        conditions: &[Condition],
-    ) -> Result<Self> {
-        let held = |id: &ColumnId| {
-            let id = index.as_ref().map_or(Some(*id), |index| index.source_of(*id))?;
-            columns.iter().position(|column| column.id == Some(id))
+    /// Through an index, or else by the table's own key.
+    pub fn new(table: TableId, index: Option<Arc<IndexEntries>>, reading: &Reading, inputs: &Inputs) -> Result<Self> {
+        let storage = index.as_ref().map_or(table, |index| index.storage);
+        let spec = reading.view.spec(storage).sql()?;
+        let held = |id: &ColumnId| match &index {
+            Some(index) => index.column_in(*id),
+            None => reading.indexes.columns.iter().position(|column| column.id == Some(*id)),
         };
         let key: Vec<_> = spec.key_columns.iter().map(held).collect();
-        let Narrowing { tree, enforced } = Narrowing::new(conditions, &key);
-        let selection = Selection::new(&tree, &spec.key.columns).map_err(unencodable)?;
+        let Narrowing { tree, enforced } = Narrowing::new(&inputs.conditions, &key);
+        let has_tiebreak = index.as_ref().is_some_and(|index| index.has_tiebreak);
+        let selection = Selection::new(&tree, &spec.key.columns, has_tiebreak).map_err(unencodable)?;
         let has_gaps = selection.skipped_columns.is_some();
         Ok(Self { index, storage, spec, key, tree, selection, pattern: None, enforced, has_gaps })
-    }
-
-    /// The same table or index, under other conditions.
-    pub fn with_conditions(&self, columns: &[SourceColumn], conditions: &[Condition]) -> Result<Self> {
-        Self::new(self.storage, self.spec.clone(), self.index.clone(), columns, conditions)
     }
 
     /// Whether every row that is read meets the condition at `position`.
@@ -122,9 +71,9 @@ impl Path {
         self.has_gaps
     }
 
-    /// The stored column that holds a column of the source.
-    pub fn stored(&self, column: &SourceColumn) -> Option<ColumnId> {
-        self.index.as_ref().map_or(column.id, |index| index.copy_of(column.id?))
+    /// The index's copy of a column, if this is a path through an index that has one.
+    pub fn copy_of(&self, column: usize) -> Option<ColumnId> {
+        self.index.as_ref()?.copy_of(column)
     }
 
     pub fn is_lookup(&self) -> bool {

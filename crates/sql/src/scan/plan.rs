@@ -8,6 +8,7 @@ use bennu_store::value::Datum;
 use bennu_store::{Field, KeySet, Order, ReadMode, ScanRequest, TimeRange, Timestamp};
 
 use super::filter::Check;
+use super::index::IndexEntries;
 use super::order::SortColumn;
 use super::path::Path;
 use super::pushdown::{Condition, Cut, KeyTree, Narrowing};
@@ -59,10 +60,10 @@ pub(super) struct Scan {
 
 impl Scan {
     pub async fn new(source: &Source, reading: Reading, inputs: Inputs, execution: Option<Execution>) -> Result<Self> {
-        let columns = source.shared_columns();
+        let columns = reading.indexes.columns.clone();
         let mut scan = Self {
             shaper: Arc::new(Shaper::new(source.table.clone(), reading.session.clone(), &columns, &inputs.conditions)),
-            path: Path::of_table(&source.table, &reading.view, &columns, &inputs.conditions)?,
+            path: Path::new(source.table.storage, None, &reading, &inputs)?,
             stamps: reading.stamps,
             enforced_by_stamps: Vec::new(),
             hints: source.hints.clone(),
@@ -83,10 +84,10 @@ impl Scan {
         let mut scan = self.clone();
         scan.inputs.conditions.extend_from_slice(advice);
         if scan.order == Order::Any {
-            scan.path = Path::of_table(&scan.shaper.table, &scan.reading.view, &scan.columns, &scan.inputs.conditions)?;
+            scan.path = scan.path_through(None)?;
             scan.choose_path().await?;
         } else {
-            scan.path = scan.path.with_conditions(&scan.columns, &scan.inputs.conditions)?;
+            scan.path = scan.path_through(self.path.index.clone())?;
             scan.path.plan_seeks(&scan.reading.view, &scan.hints).await?;
         }
         Ok(scan)
@@ -126,24 +127,31 @@ impl Scan {
     }
 
     fn leftover_on(&self, path: &Path) -> impl Iterator<Item = &Arc<Check>> {
-        let by_stamps = |at| path.index.is_none() && self.enforced_by_stamps.get(at) == Some(&true);
-        let checks = self.inputs.checks.iter().enumerate();
-        checks.filter(move |(at, _)| !path.enforces(*at) && !by_stamps(*at)).map(|(_, check)| check)
+        let is_enforced = move |at: usize, check: &Check| match &path.index {
+            _ if path.enforces(at) => true,
+            Some(index) => index.guarantees(check),
+            None => self.enforced_by_stamps.get(at) == Some(&true),
+        };
+        self.inputs.checks.iter().enumerate().filter(move |(at, check)| !is_enforced(*at, check)).map(|(_, check)| check)
     }
 
     /// The columns that the output and the leftover filters need, perhaps with repeats.
-    pub fn needed_columns(&self, path: &Path) -> impl Iterator<Item = &SourceColumn> {
-        let checked = self.leftover_on(path).flat_map(|check| &check.columns);
-        self.inputs.projection.iter().chain(checked).map(|column| &self.columns[*column])
+    pub fn needed_columns(&self, path: &Path) -> impl Iterator<Item = usize> {
+        self.inputs.projection.iter().chain(self.leftover_on(path).flat_map(|check| &check.columns)).copied()
     }
 
     /// Whether the path is an index that lacks a needed column, so that rows must be fetched from the table.
     pub fn joins_back(&self, path: &Path) -> bool {
-        path.index.is_some() && self.needed_columns(path).any(|column| path.stored(column).is_none())
+        path.index.is_some() && self.needed_columns(path).any(|column| path.copy_of(column).is_none())
     }
 
     pub fn reads_present(&self) -> bool {
         self.reading.mode == ReadMode::Rows && self.reading.as_of.is_none()
+    }
+
+    pub fn reads_at_most(&self, rows: usize) -> Result<bool> {
+        let stops_in_time = self.limit.is_some_and(|limit| limit <= rows) && self.leftover().next().is_none();
+        Ok(stops_in_time || self.path.estimated_rows(&self.reading.view)? <= rows as u64)
     }
 
     /// The rows that will be read, and those of them that will be handed on.
@@ -196,14 +204,20 @@ impl Scan {
         if !self.reads_present() || self.hints.contains(&Hint::NoIndex) {
             return Ok(Vec::new());
         }
-        let (table, view) = (&self.shaper.table, &self.reading.view);
-        let paths =
-            table.indexes.iter().map(|it| Path::of_index(table, it, view, &self.columns, &self.inputs.conditions));
-        paths.filter_map(Result::transpose).collect()
+        let usable = self.reading.indexes.usable.iter().filter(|index| {
+            // An embedder's provider may outlive an index.
+            self.reading.view.table_version(index.storage).is_some()
+                && index.has_all_that_pass(&self.inputs.checks, &self.inputs.conditions)
+        });
+        usable.map(|index| self.path_through(Some(index.clone()))).collect()
+    }
+
+    fn path_through(&self, index: Option<Arc<IndexEntries>>) -> Result<Path> {
+        Path::new(self.shaper.table.storage, index, &self.reading, &self.inputs)
     }
 
     async fn cheaper_index(&self, mut indexes: Vec<Path>) -> Result<Option<Path>> {
-        indexes.retain(Path::is_bounded);
+        indexes.retain(|path| path.is_bounded() || path.index.as_ref().is_some_and(|index| index.is_partial()));
         if indexes.is_empty() {
             return Ok(None);
         }

@@ -112,16 +112,17 @@ impl Scan {
             ..self.path.request(Vec::new())
         };
         if !self.path.is_lookup() && (dynamic.is_some() || !self.inputs.conditions.is_empty()) {
-            let summarized =
-                self.columns.iter().map(|column| self.path.stored(column).filter(|_| self.is_summarized(column)));
+            let summarized = self.columns.iter().enumerate().map(|(at, column)| {
+                let stored = if self.path.index.is_some() { self.path.copy_of(at) } else { column.id };
+                stored.filter(|_| self.is_summarized(column))
+            });
             let conditions = self.inputs.conditions[..].into();
             request.block_filter = Some(Arc::new(Pruning { conditions, dynamic, summarized: summarized.collect() }));
         }
         let rows: Box<dyn Fn() -> Rows + Send> = match self.path.index.as_ref().filter(|_| self.joins_back(&self.path))
         {
             Some(index) => {
-                let key = self.shaper.table.key.iter().filter_map(|part| index.copy_of(part.column));
-                request.fields = key.map(Field::Column).collect();
+                request.fields = index.table_key.iter().copied().map(Field::Column).collect();
                 request.limit = self.limit.filter(|_| self.leftover().next().is_none());
                 let (fetch, wanted) = (Arc::new(self.fetch()), self.limit.unwrap_or(usize::MAX));
                 let step = wanted.max(FIRST_FETCH_ROWS);
@@ -176,12 +177,12 @@ impl Scan {
     }
 
     fn recipe(&self, column: usize, from_index: bool, fields: &mut Vec<Field>) -> Recipe {
-        let column = &self.columns[column];
-        let needed = match self.path.stored(column).filter(|_| from_index) {
+        let origin = &self.columns[column].origin;
+        let needed = match self.path.copy_of(column).filter(|_| from_index) {
             Some(copy) => vec![Field::Column(copy)],
-            None => self.shaper.fields(&column.origin),
+            None => self.shaper.fields(origin),
         };
-        Recipe::new(&column.origin, needed, fields)
+        Recipe::new(origin, needed, fields)
     }
 
     /// Whether a block's summary bounds what the scan will see of a column. Summaries are of current values as they

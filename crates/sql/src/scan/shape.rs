@@ -14,6 +14,7 @@ use bennu_store::{ColumnId, Field};
 use datafusion::logical_expr::Expr;
 
 use super::Read;
+use super::index::Spellings;
 use super::pushdown::{Condition, ValueSet};
 use crate::catalog::{Column, Table};
 
@@ -39,11 +40,13 @@ pub(super) enum Origin {
     Operation,
     RowBefore,
     RowAfter,
+    /// An expression that an index holds. It is known to pushdown alone.
+    Term(Arc<Spellings>),
 }
 
 impl SourceColumn {
     /// Only a key is sure to have no NULL: another column may have had one in the past, or no version at some time.
-    pub fn stored(column: &Column, is_key: bool) -> Self {
+    fn stored(column: &Column, is_key: bool) -> Self {
         Self {
             name: column.label.clone(),
             ty: column.ty.clone(),
@@ -54,9 +57,12 @@ impl SourceColumn {
         }
     }
 
+    pub(super) fn computed(name: &str, ty: Type, origin: Origin) -> Self {
+        Self { name: name.into(), ty, hidden: false, id: None, nullable: true, origin }
+    }
+
     pub(super) fn all(table: &Table, read: &Read) -> Vec<Self> {
-        let extra =
-            |name: &str, ty, origin| Self { name: name.into(), ty, hidden: false, id: None, nullable: true, origin };
+        let extra = Self::computed;
         let columns = table.columns.iter().map(|column| Self::stored(column, table.is_key(column.id)));
         let key = table.key_columns().map(|(_, column)| Self::stored(column, true));
         let stamp = Self { nullable: false, ..extra("_ts", Type::Timestamptz, Origin::Stored(Field::Stamp)) };
@@ -101,8 +107,10 @@ pub(super) fn schema_of<'a>(columns: impl IntoIterator<Item = &'a SourceColumn>)
 
 /// The position of the column that `expr` is.
 pub(super) fn find_column(columns: &[SourceColumn], expr: &Expr) -> Option<usize> {
-    let name = &expr.try_as_col()?.name;
-    columns.iter().position(|column| column.name == *name)
+    columns.iter().position(|column| match &column.origin {
+        Origin::Term(spellings) => spellings.contains(expr),
+        _ => expr.try_as_col().is_some_and(|named| named.name == column.name),
+    })
 }
 
 /// Makes columns from the fields of one table.
@@ -141,6 +149,7 @@ impl Shaper {
             Origin::Written => {
                 [Field::Stamp].into_iter().chain(cell_columns(&self.table).map(|it| Field::Written(it.id))).collect()
             }
+            Origin::Term(_) => Vec::new(),
             Origin::CellFamily | Origin::CellName => vec![Field::CellColumn],
             Origin::CellValue => {
                 [Field::CellColumn].into_iter().chain(self.wanted_cells.iter().copied().map(Field::Column)).collect()
@@ -154,7 +163,7 @@ impl Shaper {
     fn make(&self, origin: &Origin, first: &ArrayRef, others: &[ArrayRef]) -> Result<ArrayRef> {
         let cells = || first.as_primitive::<UInt32Type>().values().iter().map(|id| self.table.column(ColumnId(*id)));
         let text: StringViewArray = match origin {
-            Origin::Stored(_) => return Ok(first.clone()),
+            Origin::Stored(_) | Origin::Term(_) => return Ok(first.clone()),
             Origin::Written => return Ok(self.written(first.len(), others)),
             Origin::RowBefore | Origin::RowAfter => return self.rows_as_json(first, others),
             Origin::CellValue => self.cell_values(first, others)?,

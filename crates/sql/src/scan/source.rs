@@ -4,7 +4,7 @@
 //! it is scanned.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{NullArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
@@ -22,6 +22,7 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 
 use super::exec::ScanExec;
 use super::filter::{Check, Evaluator};
+use super::index::Indexes;
 use super::plan::{Inputs, Scan};
 use super::pushdown::Predicates;
 use super::shape::schema_of;
@@ -66,6 +67,7 @@ pub struct Source {
     store: Option<Store>,
     columns: Arc<[SourceColumn]>,
     schema: SchemaRef,
+    indexes: Arc<OnceLock<Result<Arc<Indexes>>>>,
 }
 
 /// What a source reads in one execution.
@@ -73,6 +75,7 @@ pub struct Source {
 pub(super) struct Reading {
     pub view: View,
     pub session: Arc<dyn bennu_pg::Session>,
+    pub indexes: Arc<Indexes>,
     pub mode: ReadMode,
     pub as_of: Option<Timestamp>,
     pub stamps: TimeRange,
@@ -84,7 +87,7 @@ impl Source {
     pub fn new(table: Arc<Table>, read: Read) -> Self {
         let columns: Arc<[_]> = SourceColumn::all(&table, &read).into();
         let schema = schema_of(columns.iter());
-        Self { table, hints: Vec::new(), read, as_of: None, obeys_settings: true, store: None, columns, schema }
+        Self { table, hints: Vec::new(), read, as_of: None, obeys_settings: true, store: None, columns, schema, indexes: Arc::default() }
     }
 
     /// A provider for any `SessionContext`. Each scan takes a snapshot of its own, and hidden columns are left out.
@@ -134,8 +137,10 @@ impl Source {
         Ok(LogicalPlanBuilder::scan(qualifier, provider_as_source(Arc::new(self)), None)?.build()?)
     }
 
-    pub(super) fn shared_columns(&self) -> Arc<[SourceColumn]> {
-        self.columns.clone()
+    pub(super) fn indexes(&self, execution: Option<&Execution>) -> Result<&Arc<Indexes>> {
+        let indexes = if matches!(self.read, Read::Present) { &self.table.indexes[..] } else { &[] };
+        let bind = || Indexes::new(&self.table, indexes, &self.columns, execution).map(Arc::new);
+        self.indexes.get_or_init(bind).as_ref().map_err(Clone::clone)
     }
 
     /// `execution` is `None` only for an embedder.
@@ -172,7 +177,8 @@ impl Source {
             Read::Changes { since } => ReadMode::Changes { since: known_time(since, "changes()")? },
         };
         let as_of = self.as_of.as_ref().map(|time| known_time(time, "FOR SYSTEM_TIME AS OF")).transpose()?;
-        let mut reading = Reading { view, session, mode, as_of, stamps: TimeRange::ALL, filter: None };
+        let indexes = self.indexes(execution)?.clone();
+        let mut reading = Reading { view, session, indexes, mode, as_of, stamps: TimeRange::ALL, filter: None };
         if let Some(execution) = execution.filter(|_| self.obeys_settings) {
             let settings = execution.session.settings();
             reading.obey(settings.as_of.map(Timestamp), settings.current_scn);
@@ -252,12 +258,12 @@ impl TableProvider for Source {
         let filters: Vec<Expr> = filters.iter().chain(&reading.filter).cloned().collect();
         let compile = |expr, schema: &DFSchema| Ok(Evaluator::Physical(state.create_physical_expr(expr, schema)?));
 
-        let predicates = Predicates::new(&filters, &self.columns);
+        let predicates = Predicates::new(&filters, &reading.indexes.columns);
         let constants = predicates.constants().iter().map(|constant| match constant.as_literal() {
             Some(value) => Ok(value.clone()),
             None => value_of(&*state.create_physical_expr(constant.clone(), &DFSchema::empty())?),
         });
-        let conditions = predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, &self.columns);
+        let conditions = predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, &reading.indexes.columns);
         let checks =
             filters.into_iter().map(|filter| Check::new(filter, &self.columns, compile)).collect::<Result<_>>()?;
         let projection: Arc<[usize]> = projection.map_or_else(|| (0..self.columns.len()).collect(), |it| it[..].into());

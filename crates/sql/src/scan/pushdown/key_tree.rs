@@ -41,7 +41,7 @@ pub struct Narrowing {
 
 impl Narrowing {
     /// `key` has the column that each part of the key holds, if any.
-    pub fn new(conditions: &[Condition], key: &[Option<usize>]) -> Self {
+    pub fn new<'a>(conditions: impl IntoIterator<Item = &'a Condition>, key: &[Option<usize>]) -> Self {
         let mut builder = Builder { key, steps_left: STEPS_MAX };
         let mut tree = KeyTree::Everything;
         let mut narrow = |condition| {
@@ -49,7 +49,7 @@ impl Narrowing {
             tree = builder.combine(&tree, &allowed, Connective::And)?;
             Some(exact)
         };
-        let enforced = conditions.iter().map(|condition| narrow(condition).unwrap_or(false)).collect();
+        let enforced = conditions.into_iter().map(|condition| narrow(condition).unwrap_or(false)).collect();
         Self { tree, enforced }
     }
 }

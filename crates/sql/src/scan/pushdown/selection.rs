@@ -24,10 +24,11 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(tree: &KeyTree, columns: &[KeyColumn]) -> Result<Self, FormatError> {
+    /// With `has_tiebreak`, the last column is empty bytes unless another is NULL, as in a unique index.
+    pub fn new(tree: &KeyTree, columns: &[KeyColumn], has_tiebreak: bool) -> Result<Self, FormatError> {
         let depth = (2..=columns.len()).rev().find(|depth| spans_left(tree, *depth, SPANS_MAX).is_some()).unwrap_or(1);
         let mut walk = Walk { columns, depth, points: Vec::new(), spans: Vec::new(), skipped_columns: None };
-        walk.visit(tree, 0, &mut Vec::new())?;
+        walk.visit(tree, 0, &mut Vec::new(), has_tiebreak)?;
         let Walk { mut points, mut spans, skipped_columns, .. } = walk;
         if spans.is_empty() && !points.is_empty() {
             points.sort_unstable();
@@ -58,9 +59,14 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn visit(&mut self, tree: &KeyTree, level: usize, prefix: &mut Vec<u8>) -> Result<(), FormatError> {
+    fn visit(&mut self, tree: &KeyTree, level: usize, prefix: &mut Vec<u8>, ends_empty: bool) -> Result<(), FormatError> {
         match tree {
             KeyTree::Everything if level == self.columns.len() => self.points.push(prefix.clone()),
+            KeyTree::Everything if ends_empty && level + 1 == self.columns.len() => {
+                let mut key = prefix.clone();
+                self.columns[level].append_significant(&[], &mut key)?;
+                self.points.push(key);
+            }
             KeyTree::Everything => self.spans.push(Span::prefix(prefix)),
             _ => {}
         }
@@ -72,7 +78,7 @@ impl Walk<'_> {
                 Some(value) if is_last || level + 1 < self.depth => {
                     let length = prefix.len();
                     append(column, value, prefix)?;
-                    self.visit(rest, level + 1, prefix)?;
+                    self.visit(rest, level + 1, prefix, ends_empty && !value.is_null())?;
                     prefix.truncate(length);
                 }
                 _ => {

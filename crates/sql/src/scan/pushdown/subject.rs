@@ -17,20 +17,39 @@ pub(super) struct Subject {
     pub column: usize,
     /// False where an embedder's own SQL compares the Arrow form of, say, an interval, which rowkeys sort otherwise.
     pub has_key_order: bool,
-    expr: Expr,
+    form: Form,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Bare,
+    /// Under Bennu's own functions. Whether they keep the order can depend on the time zone, so the inner
+    /// expression is kept too, to be sure of finding it again.
+    Wrapped { outer: Expr, inner: Expr },
+    /// An integer under DataFusion's cast to a double, as its SQL reads `n > 7.5`.
+    AsDouble,
 }
 
 impl Subject {
     pub fn of(expr: &Expr, columns: &[SourceColumn]) -> Option<Self> {
-        let column = find_column(columns, Operand::of(expr).expr)?;
+        let (column, form) = match (find_column(columns, expr), expr) {
+            (Some(column), _) => (column, Form::Bare),
+            (_, Expr::Cast(cast)) if *cast.field.data_type() == DataType::Float64 => {
+                (find_column(columns, &cast.expr).filter(|column| columns[*column].ty.is_integer())?, Form::AsDouble)
+            }
+            _ => {
+                let inner = Operand::of(expr).expr;
+                (find_column(columns, inner)?, Form::Wrapped { outer: expr.clone(), inner: inner.clone() })
+            }
+        };
         let ty = &columns[column].ty;
-        let has_key_order = ty.is_own_comparable() || matches!(expr, Expr::ScalarFunction(_));
+        let has_key_order = ty.is_own_comparable() || matches!(form, Form::Wrapped { .. });
         let is_ordered = ty.element().is_none() && !matches!(ty.base(), Type::Json | Type::Jsonb);
-        is_ordered.then(|| Self { column, has_key_order, expr: expr.clone() })
+        is_ordered.then_some(Self { column, has_key_order, form })
     }
 
     pub fn is_bare(&self) -> bool {
-        matches!(self.expr, Expr::Column(_))
+        matches!(self.form, Form::Bare)
     }
 
     /// The cuts around the column's values that equal `constant`, which is not NULL. They coincide if none does.
@@ -44,13 +63,14 @@ impl Subject {
             })
         };
         let around = |value: Datum| (Cut::Before(value.clone()), Cut::After(value));
-        if self.is_bare() {
-            return is_same_form(&constant.data_type(), &column.ty.arrow_type()).then(|| datum(constant))?.map(around);
-        }
-        // Whether a cast keeps the order may depend on the time zone, and so may have changed.
-        let operand = Operand::of(&self.expr);
-        operand.expr.try_as_col()?;
-        match operand.place(constant)? {
+        let place = match &self.form {
+            Form::Bare => {
+                return is_same_form(&constant.data_type(), &column.ty.arrow_type()).then(|| datum(constant))?.map(around);
+            }
+            Form::Wrapped { outer, inner } => Some(Operand::of(outer)).filter(|it| it.expr == inner)?.place(constant)?,
+            Form::AsDouble => place_among_integers(constant, &column.ty.arrow_type())?,
+        };
+        match place {
             Place::At(value) => datum(&value).map(around),
             Place::JustBelow(value) => datum(&value).map(|value| (Cut::Before(value.clone()), Cut::Before(value))),
             Place::JustAbove(value) => datum(&value).map(|value| (Cut::After(value.clone()), Cut::After(value))),
@@ -61,7 +81,19 @@ impl Subject {
 /// The column by which `expr` sorts, if it sorts as that column's part of a rowkey does.
 pub(in crate::scan) fn sorted_column(expr: &Expr, columns: &[SourceColumn]) -> Option<usize> {
     let subject = Subject::of(expr, columns)?;
-    (subject.has_key_order && Operand::of(expr).is_comparable_only()).then_some(subject.column)
+    match subject.form {
+        Form::Bare => subject.has_key_order,
+        Form::Wrapped { .. } => Operand::of(expr).is_comparable_only(),
+        Form::AsDouble => false,
+    }
+    .then_some(subject.column)
+}
+
+fn place_among_integers(constant: &ScalarValue, integer: &DataType) -> Option<Place> {
+    // Past 2^53, several integers are one double.
+    let &ScalarValue::Float64(Some(value @ -9e15..9e15)) = constant else { return None };
+    let floor = ScalarValue::from(value.floor() as i64).cast_to(integer).ok()?;
+    Some(if value.fract() == 0.0 { Place::At(floor) } else { Place::JustAbove(floor) })
 }
 
 fn is_same_form(constant: &DataType, column: &DataType) -> bool {
