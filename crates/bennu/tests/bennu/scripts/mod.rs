@@ -34,7 +34,8 @@ pub fn is_ordinary_run() -> bool {
 }
 
 pub fn trials() -> Vec<Trial> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate lies in the workspace");
+    // Cargo runs a test in its crate's folder.
+    let root = Path::new("../..");
     let mut trials = Vec::new();
     for file in files(&root.join("sql-tests"), "slt") {
         let name = test_name(&file, &root.join("sql-tests"));
