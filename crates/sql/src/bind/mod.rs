@@ -47,6 +47,8 @@ pub struct Binder {
     ctes: Vec<Cte>,
     /// The views being expanded, outermost first.
     views: Vec<Oid>,
+    /// The time as of which the view being expanded is read.
+    as_of: Option<Expr>,
     /// Aggregates that are written in a subquery but belong to an outer query, by the name that stands in for them.
     outer_aggregates: HashMap<Column, Expr>,
     table_aliases: HashSet<String>,
@@ -129,6 +131,7 @@ impl Binder {
             levels: Vec::new(),
             ctes: Vec::new(),
             views: Vec::new(),
+            as_of: None,
             outer_aggregates: HashMap::new(),
             table_aliases: HashSet::new(),
             names_given: 0,
@@ -142,11 +145,11 @@ impl Binder {
         self.query_for(query, &[])
     }
 
-    /// A query whose first outputs are assigned to columns of these types.
-    pub fn query_for(&mut self, query: &ast::Query, types: &[Type]) -> Result<BoundQuery> {
-        let mut rows = self.rows(query, types)?;
-        for (target, ty) in rows.targets.iter_mut().zip(types) {
-            target.value = self.assign(target.value.clone(), ty)?;
+    /// A query whose first outputs are assigned to these columns.
+    pub fn query_for(&mut self, query: &ast::Query, columns: &[OutputColumn]) -> Result<BoundQuery> {
+        let mut rows = self.rows(query, columns)?;
+        for (target, column) in rows.targets.iter_mut().zip(columns) {
+            target.value = self.assign(target.value.clone(), column)?;
         }
         self.result(rows)
     }
@@ -176,11 +179,15 @@ impl Binder {
         Ok(Bindings { parameter_types, dependencies: self.dependencies, locks_rows: self.locks_rows })
     }
 
-    fn assign(&mut self, value: Typed, ty: &Type) -> Result<Typed> {
+    /// The value, cast as a write to the column casts it.
+    pub fn assign(&mut self, value: Typed, OutputColumn { name, ty, .. }: &OutputColumn) -> Result<Typed> {
         if !self.typing.can_cast(&value.ty, ty, CastContext::Assignment) {
             let (wanted, found) = (ty.plain(), value.ty.plain());
-            return Err(bennu_pg::error!(DatatypeMismatch, "column is of type {wanted} but expression is of type {found}")
-                .with_hint("You will need to rewrite or cast the expression."));
+            return Err(bennu_pg::error!(
+                DatatypeMismatch,
+                "column \"{name}\" is of type {wanted} but expression is of type {found}"
+            )
+            .with_hint("You will need to rewrite or cast the expression."));
         }
         self.typing.cast(value, ty, CastContext::Assignment)
     }

@@ -77,6 +77,10 @@ impl ScopeColumn {
         }
     }
 
+    pub(super) fn stored_in(self, relation: Oid, column: i16) -> Self {
+        Self { origin: Some(Origin { relation, column }), is_stored: true, ..self }
+    }
+
     pub(super) fn of_table(table: &Table, stored: &catalog::Column, column: Column) -> Self {
         let family = (!table.is_key(stored.id)).then(|| table.family_of(stored).name.clone());
         Self { family, ..Self::stored(table.oid(), stored, column) }
@@ -174,13 +178,19 @@ impl Scope {
         self
     }
 
+    pub(super) fn in_schema(mut self, schema: Oid) -> Self {
+        self.items.iter_mut().for_each(|item| Arc::make_mut(item).schema = Some(schema));
+        self
+    }
+
     pub(super) fn on_nullable_side(mut self) -> Self {
         self.items.iter_mut().for_each(|item| Arc::make_mut(item).nullable = true);
         self
     }
 
     pub(super) fn item(&self, name: &str, schema: Option<Oid>) -> Result<Option<&Arc<Item>>> {
-        let mut named = self.items.iter().filter(|item| item.name == name && schema.is_none_or(|_| item.schema == schema));
+        let mut named =
+            self.items.iter().filter(|item| item.name == name && schema.is_none_or(|_| item.schema == schema));
         match (named.next(), named.next()) {
             (Some(_), Some(_)) => bail!(AmbiguousAlias, "table reference \"{name}\" is ambiguous"),
             (only, _) => Ok(only),
@@ -189,7 +199,8 @@ impl Scope {
 
     /// What the scope knows of a plan column, if it is one of its own.
     pub(super) fn describe(&self, column: &Column) -> Option<(Option<&Item>, &ScopeColumn)> {
-        let of_items = self.items.iter().flat_map(|item| item.columns.iter().map(|own| (Some(item.as_ref()), own.as_ref())));
+        let of_items =
+            self.items.iter().flat_map(|item| item.columns.iter().map(|own| (Some(item.as_ref()), own.as_ref())));
         of_items.chain(self.columns().map(|own| (None, own))).find(|(_, own)| own.column == *column)
     }
 }

@@ -5,7 +5,9 @@
 
 use bennu_pg::{AggregateCall, CastContext, Result, RoutineKind, RowSet, SortKey, Type, Typed, bail};
 use datafusion::logical_expr::{Expr, lit};
-use sqlparser::ast::{self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
+use sqlparser::ast::{
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
+};
 
 use crate::bind::marker::{Marker, is_aggregate, is_set_function, is_window};
 use crate::bind::plan::contains;
@@ -47,12 +49,18 @@ impl<'a> Call<'a> {
         for argument in arguments {
             match argument {
                 FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. } => call.named.push((name, value)),
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) if call.named.is_empty() => call.positional.push(value),
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) if call.named.is_empty() => {
+                    call.positional.push(value)
+                }
                 FunctionArg::Unnamed(FunctionArgExpr::Wildcard) if arguments.len() == 1 => call.star = true,
                 _ => bail!(SyntaxError, "syntax error at or near \"{argument}\""),
             }
         }
         Ok(call)
+    }
+
+    pub fn has_named_arguments(&self) -> bool {
+        !self.named.is_empty()
     }
 
     pub fn with_arguments(name: &str, positional: Vec<&'a ast::Expr>) -> Self {
@@ -84,7 +92,9 @@ impl Binder {
             let aggregate = self.aggregate_call(&call, function)?;
             return self.window_call(name, aggregate, window);
         }
-        if is(RoutineKind::Aggregate) || is(RoutineKind::OrderedSet) && !(is(RoutineKind::Window) && function.within_group.is_empty()) {
+        if is(RoutineKind::Aggregate)
+            || is(RoutineKind::OrderedSet) && !(is(RoutineKind::Window) && function.within_group.is_empty())
+        {
             return self.aggregate(&call, function);
         }
         if is(RoutineKind::Window) {
@@ -107,7 +117,7 @@ impl Binder {
         self.plain_call(&call)
     }
 
-    fn is_function(&self, name: &str) -> bool {
+    pub(in crate::bind) fn is_function(&self, name: &str) -> bool {
         !self.typing.routines().named(name).is_empty()
     }
 
@@ -134,7 +144,8 @@ impl Binder {
 
     pub(in crate::bind) fn arguments(&mut self, call: &Call) -> Result<Vec<Typed>> {
         let positional = self.values_of(call.positional.iter().copied())?;
-        let named = call.named.iter().map(|(name, value)| Ok((fold(name), self.value(value)?))).collect::<Result<_>>()?;
+        let named =
+            call.named.iter().map(|(name, value)| Ok((fold(name), self.value(value)?))).collect::<Result<_>>()?;
         self.typing.place_arguments(&call.name, positional, named)
     }
 
@@ -170,7 +181,8 @@ impl Binder {
         if inputs.iter().any(|input| contains(input, is_window)) {
             bail!(GroupingError, "aggregate function calls cannot contain window function calls");
         }
-        let is_outer = inputs.iter().any(|input| is_correlated(input)) && !inputs.iter().any(|input| input.any_column_refs());
+        let is_outer =
+            inputs.iter().any(|input| is_correlated(input)) && !inputs.iter().any(|input| input.any_column_refs());
         let mut value = self.typing.aggregate(&call.name, parts)?;
         if !is_outer {
             return self.level().clause.allow_aggregate().map(|()| value);
@@ -209,7 +221,11 @@ impl Binder {
 
     pub(in crate::bind) fn sort_key(&mut self, value: Typed, options: ast::OrderByOptions) -> Result<SortKey> {
         let descending = options.asc == Some(false);
-        Ok(SortKey { value: self.typing.known(value)?, descending, nulls_first: options.nulls_first.unwrap_or(descending) })
+        Ok(SortKey {
+            value: self.typing.known(value)?,
+            descending,
+            nulls_first: options.nulls_first.unwrap_or(descending),
+        })
     }
 
     fn grouping(&mut self, call: &Call) -> Result<Typed> {

@@ -1,14 +1,18 @@
 //! Window definitions and their frames.
 
+use std::sync::Arc;
+
 use bennu_pg::{AggregateCall, CastContext, Error, Result, SortKey, Type, Typed, Window, bail, error};
-use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{WindowFrame, WindowFrameBound as Bound, WindowFrameUnits as Units};
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{Expr, WindowFrame, WindowFrameBound as Bound, WindowFrameUnits as Units};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use recursive::recursive;
 use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
 
 use super::call::inputs;
 use crate::bind::Binder;
-use crate::bind::marker::is_window;
+use crate::bind::marker::{has_subquery, is_window};
 use crate::bind::plan::contains;
 use crate::syntax::words::fold;
 
@@ -31,7 +35,9 @@ impl Binder {
     /// May change the ordering key to a type that the frame's offsets can be added to.
     fn frame(&mut self, frame: Option<&ast::WindowFrame>, order: &mut [SortKey]) -> Result<WindowFrame> {
         let (units, start, end) = match frame {
-            Some(frame) => (frame.units, &frame.start_bound, frame.end_bound.as_ref().unwrap_or(&WindowFrameBound::CurrentRow)),
+            Some(frame) => {
+                (frame.units, &frame.start_bound, frame.end_bound.as_ref().unwrap_or(&WindowFrameBound::CurrentRow))
+            }
             None => (WindowFrameUnits::Range, &WindowFrameBound::Preceding(None), &WindowFrameBound::CurrentRow),
         };
         check_bounds(start, end)?;
@@ -73,7 +79,10 @@ impl Binder {
                 let decimal = Type::from_name("numeric", &[38, 18])?;
                 (decimal.clone(), decimal)
             }
-            other => bail!(FeatureNotSupported, "RANGE with offset PRECEDING/FOLLOWING is not supported for column type {other}"),
+            other => bail!(
+                FeatureNotSupported,
+                "RANGE with offset PRECEDING/FOLLOWING is not supported for column type {other}"
+            ),
         };
         key.value = self.typing.cast(key.value.clone(), &key_type, CastContext::Implicit)?;
         Ok(offset_type)
@@ -83,13 +92,21 @@ impl Binder {
     fn frame_offset(&mut self, offset: &ast::Expr, range_type: Option<&Type>) -> Result<ScalarValue> {
         let value = self.value(offset)?;
         if let Some(ty) = range_type.filter(|ty| !self.typing.can_cast(&value.ty, ty, CastContext::Implicit)) {
-            bail!(FeatureNotSupported, "RANGE with an offset of type {} is not supported here: it takes {}", value.ty.plain(), ty.plain());
+            bail!(
+                FeatureNotSupported,
+                "RANGE with an offset of type {} is not supported here: it takes {}",
+                value.ty.plain(),
+                ty.plain()
+            );
         }
         let distance = self.argument_of("a frame's bound", value, range_type.unwrap_or(&Type::Int8))?;
+        if has_subquery(&distance) {
+            return Err(Error::unsupported("a subquery in a window frame"));
+        }
         if distance.any_column_refs() {
             bail!(InvalidColumnReference, "argument of a window frame must not contain variables");
         }
-        let distance = self.constant(distance, "a window frame whose offset is not a constant")?;
+        let distance = constant(distance)?;
         if distance.is_null() {
             bail!(NullValueNotAllowed, "frame offset must not be null");
         }
@@ -135,6 +152,14 @@ fn resolve(window: &WindowType, definitions: &[ast::NamedWindowDefinition]) -> R
     Ok(ast::WindowSpec { order_by, window_frame: spec.window_frame.clone(), ..base })
 }
 
+fn constant(offset: Expr) -> Result<ScalarValue> {
+    let context = SimplifyContext::builder().with_schema(Arc::new(DFSchema::empty())).build();
+    match ExprSimplifier::new(context).simplify(offset)? {
+        Expr::Literal(value, _) => Ok(value),
+        _ => Err(Error::unsupported("a window frame whose offset is not a constant")),
+    }
+}
+
 fn offset(bound: &WindowFrameBound) -> Option<&ast::Expr> {
     match bound {
         WindowFrameBound::Preceding(offset) | WindowFrameBound::Following(offset) => offset.as_deref(),
@@ -147,7 +172,9 @@ fn check_bounds(start: &WindowFrameBound, end: &WindowFrameBound) -> Result<()> 
     match (start, end) {
         (Following(None), _) => bail!(WindowingError, "frame start cannot be UNBOUNDED FOLLOWING"),
         (_, Preceding(None)) => bail!(WindowingError, "frame end cannot be UNBOUNDED PRECEDING"),
-        (CurrentRow, Preceding(_)) => bail!(WindowingError, "frame starting from current row cannot have preceding rows"),
+        (CurrentRow, Preceding(_)) => {
+            bail!(WindowingError, "frame starting from current row cannot have preceding rows")
+        }
         (Following(_), Preceding(_) | CurrentRow) => {
             bail!(WindowingError, "frame starting from following row cannot have preceding rows")
         }

@@ -1,8 +1,10 @@
 //! FROM: tables, views, subqueries and functions, joined from left to right.
 
 mod function;
+mod hints;
 mod history;
 mod join;
+mod sample;
 mod table;
 
 use std::sync::Arc;
@@ -13,7 +15,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, TableScanBuilder, TableSource}
 use recursive::recursive;
 use sqlparser::ast::{self, TableFactor};
 
-use self::table::Hints;
+use self::hints::Hints;
 use super::expression::Call;
 use super::plan::one_row;
 use super::{Binder, Clause, Scope, at, refuse};
@@ -53,8 +55,9 @@ impl Binder {
     }
 
     pub(super) fn select_from(&mut self, select: &ast::Select) -> Result<Relation> {
-        let hints = self.hints(&select.optimizer_hints);
-        let relation = self.from_list(&select.from, &hints)?.unwrap_or_else(|| Relation::new(one_row(), Scope::empty()));
+        let hints = Hints::of(&select.optimizer_hints);
+        let relation =
+            self.from_list(&select.from, &hints)?.unwrap_or_else(|| Relation::new(one_row(), Scope::empty()));
         self.report_unused(hints);
         Ok(relation)
     }
@@ -94,11 +97,19 @@ impl Binder {
                 refuse([(!with_hints.is_empty(), "WITH (..) after a table")])?;
                 let arguments = args.as_ref().map(|args| args.args.as_slice());
                 if let Some(arguments) = arguments.filter(|arguments| !self.has_dynamic_columns(name, arguments)) {
-                    refuse([(version.is_some(), "FOR SYSTEM_TIME on a function"), (sample.is_some(), "TABLESAMPLE on a function")])?;
+                    refuse([
+                        (version.is_some(), "FOR SYSTEM_TIME on a function"),
+                        (sample.is_some(), "TABLESAMPLE on a function"),
+                    ])?;
                     return self.function_item(Call::new(name, arguments)?, *with_ordinality, alias.as_ref(), context);
                 }
                 refuse([(*with_ordinality, "WITH ORDINALITY on a table")])?;
-                let table = table::Reference { name, alias: alias.as_ref(), version: version.as_ref(), dynamic: arguments.unwrap_or(&[]) };
+                let table = table::Reference {
+                    name,
+                    alias: alias.as_ref(),
+                    version: version.as_ref(),
+                    dynamic: arguments.unwrap_or(&[]),
+                };
                 let relation = self.named_relation(table, context.hints)?;
                 (sample.iter().try_fold(relation, |relation, sample| self.sample(relation, sample))?, alias)
             }

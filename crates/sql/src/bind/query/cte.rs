@@ -1,5 +1,6 @@
 //! WITH. A CTE that is read once becomes part of its reader's plan; one that is read more often is computed once.
 
+use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use super::Rows;
 use crate::bind::plan::{columns_of, is_volatile};
 use crate::bind::scope::ItemKind;
 use crate::bind::subquery::{outer_references, shared};
-use crate::bind::{Binder, BoundQuery, OutputColumn, Relation, Target, at_span, refuse};
+use crate::bind::{Binder, OutputColumn, Relation, Target, at_span, refuse};
 use crate::syntax::words::fold;
 
 pub(in crate::bind) struct Cte {
@@ -27,7 +28,12 @@ enum Definition {
     /// Within its own first term, where it has no rows yet.
     Starting,
     /// Within its own recursive term, where it is the rows of the previous round.
-    Recurring { rounds: Arc<dyn TableSource>, columns: Vec<OutputColumn>, depth: usize, is_read: bool },
+    Recurring {
+        rounds: Arc<dyn TableSource>,
+        columns: Vec<OutputColumn>,
+        depth: usize,
+        is_read: bool,
+    },
 }
 
 impl Binder {
@@ -37,31 +43,28 @@ impl Binder {
     }
 
     /// Defines a CTE whose plan was made elsewhere.
-    pub fn define_cte(&mut self, name: String, query: BoundQuery) {
-        let targets = targets_over(&query.plan, query.columns);
-        self.ctes.push(Cte { name, definition: Definition::Rows(Rows::new(query.plan, targets)) });
+    pub fn define_cte(&mut self, name: String, plan: LogicalPlan, columns: Vec<OutputColumn>) {
+        let targets = targets_over(&plan, columns);
+        self.ctes.push(Cte { name, definition: Definition::Rows(Rows::new(plan, targets)) });
     }
 
-    pub fn cte_count(&self) -> usize {
-        self.ctes.len()
-    }
-
-    /// Forgets all but the first `count` CTEs.
-    pub fn forget_ctes(&mut self, count: usize) {
-        self.ctes.truncate(count);
+    /// Afterwards forgets the CTEs that `bind` defined.
+    pub fn in_own_with_scope<T>(&mut self, bind: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.ctes.len();
+        let bound = bind(self);
+        self.ctes.truncate(outer);
+        bound
     }
 
     pub(super) fn with_counted(&mut self, query: &ast::Query) -> Result<()> {
         let Some(with) = &query.with else { return Ok(()) };
         let mut mentions = std::collections::HashMap::<String, usize>::new();
-        let ControlFlow::<()>::Continue(()) = ast::visit_relations(query, |name| {
+        let ControlFlow::<Infallible>::Continue(()) = ast::visit_relations(query, |name| {
             if let [ast::ObjectNamePart::Identifier(name)] = name.0.as_slice() {
                 *mentions.entry(fold(name)).or_default() += 1;
             }
             ControlFlow::Continue(())
-        }) else {
-            return Ok(());
-        };
+        });
         self.define_all(with, |name| mentions.get(name).copied().unwrap_or(0))
     }
 
@@ -73,7 +76,8 @@ impl Binder {
             if self.ctes[first..].iter().any(|earlier| earlier.name == name) {
                 bail!(DuplicateAlias, "WITH query name \"{name}\" specified more than once");
             }
-            let (rows, own_mentions) = if with.recursive { self.recursive_cte(&name, cte)? } else { (self.rows(&cte.query, &[])?, 0) };
+            let (rows, own_mentions) =
+                if with.recursive { self.recursive_cte(&name, cte)? } else { (self.rows(&cte.query, &[])?, 0) };
             let mut rows = self.materialized(rows)?;
             rename(&mut rows.targets, &name, &cte.alias)?;
             let is_shared = match cte.materialized {
@@ -91,17 +95,21 @@ impl Binder {
 
     /// A CTE of WITH RECURSIVE, and how often it names itself.
     fn recursive_cte(&mut self, name: &str, cte: &ast::Cte) -> Result<(Rows, usize)> {
-        let place = self.ctes.len();
-        self.ctes.push(Cte { name: name.to_owned(), definition: Definition::Starting });
-        let rows = self.recursive_rows(place, cte);
-        self.forget_ctes(place);
-        rows
+        self.in_own_with_scope(|binder| {
+            binder.ctes.push(Cte { name: name.to_owned(), definition: Definition::Starting });
+            binder.recursive_rows(binder.ctes.len() - 1, cte)
+        })
     }
 
     fn recursive_rows(&mut self, place: usize, cte: &ast::Cte) -> Result<(Rows, usize)> {
         let query = &*cte.query;
-        let has_ending = query.order_by.is_some() || query.limit_clause.is_some() || query.fetch.is_some() || !query.locks.is_empty();
-        let (SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right }, false) = (&*query.body, has_ending) else {
+        let has_ending = query.order_by.is_some()
+            || query.limit_clause.is_some()
+            || query.fetch.is_some()
+            || !query.locks.is_empty();
+        let (SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right }, false) =
+            (&*query.body, has_ending)
+        else {
             return Ok((self.rows(query, &[])?, 0));
         };
         self.with_counted(query)?;
@@ -111,7 +119,8 @@ impl Binder {
         rename(&mut targets, &name, &cte.alias)?;
         let column = |target: Target| OutputColumn::new(target.name, target.value.ty.for_column().plain());
         let columns: Vec<OutputColumn> = targets.into_iter().map(column).collect();
-        let (types, identity): (Vec<Type>, _) = (columns.iter().map(|column| column.ty.clone()).collect(), self.fresh(&name).name);
+        let (types, identity): (Vec<Type>, _) =
+            (columns.iter().map(|column| column.ty.clone()).collect(), self.fresh(&name).name);
         let fields: Vec<_> = columns.iter().map(|column| self.fresh_field(&column.name, &column.ty).0).collect();
         let rounds = provider_as_source(Arc::new(CteWorkTable::new(&identity, Arc::new(Schema::new(fields)))));
         let depth = self.levels.len();
@@ -121,13 +130,17 @@ impl Binder {
         if !matches!(self.ctes[place].definition, Definition::Recurring { is_read: true, .. }) {
             return Ok((self.set_operation(start, SetOperator::Union, *set_quantifier, step)?, 0));
         }
-        refuse([(!matches!(set_quantifier, SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None), "UNION BY NAME")])?;
+        refuse([(
+            !matches!(set_quantifier, SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None),
+            "UNION BY NAME",
+        )])?;
         self.check_recursive_types(&name, &types, &step)?;
         let mut term = |rows| {
             let (plan, values) = self.branch(rows, &types)?;
             self.project(plan, values).map(Arc::new)
         };
-        let recursion = RecursiveQuery::try_new(identity, term(start)?, term(step)?, *set_quantifier != SetQuantifier::All)?;
+        let recursion =
+            RecursiveQuery::try_new(identity, term(start)?, term(step)?, *set_quantifier != SetQuantifier::All)?;
         let plan = LogicalPlan::RecursiveQuery(recursion);
         let targets = targets_over(&plan, columns);
         Ok((Rows::new(plan, targets), 1))
@@ -140,7 +153,10 @@ impl Binder {
         for (number, (ty, target)) in (1..).zip(types.iter().zip(&step.targets)) {
             let overall = self.typing.common_type("UNION", [ty, &target.value.ty])?.plain();
             if overall != *ty {
-                bail!(DatatypeMismatch, "recursive query \"{name}\" column {number} has type {ty} in non-recursive term but type {overall} overall");
+                bail!(
+                    DatatypeMismatch,
+                    "recursive query \"{name}\" column {number} has type {ty} in non-recursive term but type {overall} overall"
+                );
             }
         }
         Ok(())
@@ -152,12 +168,17 @@ impl Binder {
         let rows = match &mut cte.definition {
             Definition::Rows(rows) => rows.clone(),
             Definition::Starting => {
-                bail!(InvalidRecursion, "recursive query \"{name}\" does not have the form non-recursive-term UNION [ALL] recursive-term")
+                bail!(
+                    InvalidRecursion,
+                    "recursive query \"{name}\" does not have the form non-recursive-term UNION [ALL] recursive-term"
+                )
             }
             Definition::Recurring { is_read: true, .. } => {
                 bail!(InvalidRecursion, "recursive reference to query \"{name}\" must not appear more than once")
             }
-            Definition::Recurring { depth, .. } if self.levels[*depth..].iter().any(|level| level.clause != crate::bind::Clause::From) => {
+            Definition::Recurring { depth, .. }
+                if self.levels[*depth..].iter().any(|level| level.clause != crate::bind::Clause::From) =>
+            {
                 bail!(InvalidRecursion, "recursive reference to query \"{name}\" must not appear within a subquery")
             }
             Definition::Recurring { rounds, columns, is_read, .. } => {
@@ -175,14 +196,21 @@ impl Binder {
 }
 
 fn targets_over(plan: &LogicalPlan, columns: Vec<OutputColumn>) -> Vec<Target> {
-    let target = |(column, value): (OutputColumn, _)| Target { name: column.name, value: Typed::new(value, column.ty), origin: column.origin };
+    let target = |(column, value): (OutputColumn, _)| Target {
+        name: column.name,
+        value: Typed::new(value, column.ty),
+        origin: column.origin,
+    };
     columns.into_iter().zip(columns_of(plan)).map(target).collect()
 }
 
 fn rename(targets: &mut [Target], name: &str, alias: &ast::TableAlias) -> Result<()> {
     let (available, given) = (targets.len(), alias.columns.len());
     if given > available {
-        let error = bennu_pg::error!(InvalidColumnReference, "WITH query \"{name}\" has {available} columns available but {given} columns specified");
+        let error = bennu_pg::error!(
+            InvalidColumnReference,
+            "WITH query \"{name}\" has {available} columns available but {given} columns specified"
+        );
         return Err(at_span(error, alias.name.span));
     }
     targets.iter_mut().zip(&alias.columns).for_each(|(target, column)| target.name = fold(&column.name));

@@ -15,7 +15,7 @@ mod windows;
 
 use std::sync::Arc;
 
-use bennu_pg::{Error, Result, SortKey, Type, Typed, bail};
+use bennu_pg::{Error, Result, SortKey, Typed, bail};
 use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, LogicalPlan, Sort, SortExpr};
 use recursive::recursive;
@@ -26,7 +26,7 @@ pub(super) use cte::Cte;
 use self::limit::Limit;
 use super::marker::has_subquery;
 use super::plan::{named, projection};
-use super::{Binder, BoundQuery, Relation, Scope, ScopeColumn, Target, refuse};
+use super::{Binder, BoundQuery, OutputColumn, Relation, Scope, ScopeColumn, Target, refuse};
 
 /// A query whose select list has yet to be computed, since its user may cast it, or need none of it.
 #[derive(Clone)]
@@ -61,15 +61,15 @@ struct Ending<'a> {
 impl Binder {
     /// The cells of a VALUES list are cast to `assigned` one by one, rather than to a type common to their column.
     #[recursive]
-    pub(super) fn rows(&mut self, query: &ast::Query, assigned: &[Type]) -> Result<Rows> {
+    pub(super) fn rows(&mut self, query: &ast::Query, assigned: &[OutputColumn]) -> Result<Rows> {
         refuse([(query.for_clause.is_some(), "FOR XML, JSON or BROWSE")])?;
-        let outer_ctes = self.cte_count();
-        let rows = self.with_counted(query).and_then(|()| self.rows_after_with(query, assigned));
-        self.forget_ctes(outer_ctes);
-        rows
+        self.in_own_with_scope(|binder| {
+            binder.with_counted(query)?;
+            binder.rows_after_with(query, assigned)
+        })
     }
 
-    fn rows_after_with(&mut self, query: &ast::Query, assigned: &[Type]) -> Result<Rows> {
+    fn rows_after_with(&mut self, query: &ast::Query, assigned: &[OutputColumn]) -> Result<Rows> {
         let order_by = match query.order_by.as_ref().map(|order_by| &order_by.kind) {
             Some(OrderByKind::Expressions(keys)) => keys.as_slice(),
             Some(OrderByKind::All(_)) => return Err(Error::unsupported("ORDER BY ALL")),
@@ -88,8 +88,11 @@ impl Binder {
             let Relation { plan, scope, .. } = self.relation(rows, "")?;
             rows = Rows::new(plan, scope.columns().map(ScopeColumn::target).collect());
             let is_set_operation = matches!(*query.body, SetExpr::SetOperation { .. });
-            rows.order = self.within(&scope, super::Clause::From, |binder| binder.order_by(order_by, &mut rows.targets))?;
-            if is_set_operation && rows.order.iter().any(|key| rows.targets.iter().all(|target| target.value != key.value)) {
+            rows.order =
+                self.within(&scope, super::Clause::From, |binder| binder.order_by(order_by, &mut rows.targets))?;
+            if is_set_operation
+                && rows.order.iter().any(|key| rows.targets.iter().all(|target| target.value != key.value))
+            {
                 bail!(FeatureNotSupported, "invalid UNION/INTERSECT/EXCEPT ORDER BY clause");
             }
             rows = self.compute_order(rows)?;
@@ -98,9 +101,11 @@ impl Binder {
     }
 
     #[recursive]
-    fn body(&mut self, body: &SetExpr, assigned: &[Type]) -> Result<Rows> {
+    fn body(&mut self, body: &SetExpr, assigned: &[OutputColumn]) -> Result<Rows> {
         match body {
-            SetExpr::Select(select) => self.select(select, Ending { order_by: &[], limit: Limit::default(), locks: &[] }),
+            SetExpr::Select(select) => {
+                self.select(select, Ending { order_by: &[], limit: Limit::default(), locks: &[] })
+            }
             SetExpr::Query(query) => self.rows(query, assigned),
             SetExpr::Values(values) => self.values(values, assigned),
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
@@ -131,7 +136,8 @@ impl Binder {
 
     fn sorted(&mut self, mut rows: Rows) -> Result<Rows> {
         if !rows.is_sorted && !rows.order.is_empty() {
-            rows.plan = LogicalPlan::Sort(Sort { expr: self.sorts(&rows.order)?, input: Arc::new(rows.plan), fetch: None });
+            rows.plan =
+                LogicalPlan::Sort(Sort { expr: self.sorts(&rows.order)?, input: Arc::new(rows.plan), fetch: None });
         }
         Ok(Rows { is_sorted: true, ..rows })
     }
@@ -186,7 +192,8 @@ impl Binder {
     fn projected(&mut self, mut rows: Rows) -> Result<Rows> {
         let hints = rows.targets.iter().map(|target| target.name.as_str()).chain(rows.order.iter().map(|_| "order"));
         let names: Vec<Column> = hints.map(|hint| self.fresh(hint)).collect();
-        let rename = |(value, name): (&mut Expr, Column)| named(std::mem::replace(value, Expr::Column(name.clone())), &name);
+        let rename =
+            |(value, name): (&mut Expr, Column)| named(std::mem::replace(value, Expr::Column(name.clone())), &name);
         let exprs = rows.values_mut().zip(names).map(rename).collect();
         Ok(Rows { plan: projection(rows.plan, exprs)?, ..rows })
     }

@@ -1,0 +1,69 @@
+//! A table's past as a relation: `versions`, `time_range`, `cells` and `changes`.
+
+use bennu_pg::{CastContext, Error, Result, Type, bail};
+use datafusion::logical_expr::Expr;
+use sqlparser::ast::{self, Spanned};
+
+use super::Relation;
+use super::hints::Hints;
+use crate::bind::expression::{Call, unnested};
+use crate::bind::marker::has_subquery;
+use crate::bind::scope::ItemKind;
+use crate::bind::subquery::is_correlated;
+use crate::bind::{Binder, Clause, Scope, at, refuse};
+use crate::scan::{Read, Source};
+
+impl Binder {
+    /// `None` if the call is of some other function.
+    pub(super) fn history(&mut self, call: &Call, hints: &Hints) -> Result<Option<Relation>> {
+        let name = call.name.as_str();
+        let (table, read) = match (name, call.positional.as_slice()) {
+            ("versions", [table]) => (table, Read::Versions),
+            ("cells", [table]) => (table, Read::Cells),
+            ("changes", [table, since]) => (table, Read::Changes { since: self.moment(since, "changes()")? }),
+            ("time_range", [table, from, to]) => {
+                let (from, to) = (self.moment(from, "time_range()")?, self.moment(to, "time_range()")?);
+                (table, Read::TimeRange { from, to })
+            }
+            ("versions" | "cells", _) => bail!(UndefinedFunction, "function {name} takes a table's name"),
+            ("changes", _) => bail!(UndefinedFunction, "function {name} takes a table's name and a time"),
+            ("time_range", _) => bail!(UndefinedFunction, "function {name} takes a table's name and two times"),
+            _ => return Ok(None),
+        };
+        refuse([(call.has_named_arguments(), "named arguments of a table's history")])?;
+        let (span, text) = (table.span(), self.table_name(table)?);
+        let table = self.catalog.resolve_text(&self.session.search_path(), &text)?.into_table()?;
+        self.depend(table.oid(), None, span);
+        let is_changes = matches!(read, Read::Changes { .. });
+        let mut source = Source::new(table.clone(), read).with_hints(hints.for_table(table.name(), name));
+        if let Some(time) = self.as_of.clone() {
+            refuse([(is_changes, "FOR SYSTEM_TIME on a view of changes()")])?;
+            source = source.as_of(time);
+        }
+        self.read_source(source, name, ItemKind::Query).map(Some)
+    }
+
+    /// The table decides the relation's columns, so it must be known before any parameter is.
+    fn table_name(&mut self, argument: &ast::Expr) -> Result<String> {
+        let written = match unnested(argument) {
+            ast::Expr::Cast { expr, .. } => expr,
+            other => other,
+        };
+        let value = self.expression(written, &Scope::empty(), Clause::From)?;
+        let unsupported = || at(Error::unsupported("naming a table by anything but a quoted literal"), argument);
+        value.as_str().map(str::to_owned).ok_or_else(unsupported)
+    }
+
+    /// A timestamptz that a scan works out when it starts.
+    pub(super) fn moment(&mut self, expr: &ast::Expr, construct: &str) -> Result<Expr> {
+        let value = self.expression(expr, &Scope::empty(), Clause::From)?;
+        if has_subquery(&value.expr) || is_correlated(&value.expr) {
+            return Err(at(Error::unsupported(format_args!("a subquery or column in the time of {construct}")), expr));
+        }
+        if !self.typing.can_cast(&value.ty, &Type::Timestamptz, CastContext::Implicit) {
+            let (wanted, found) = (Type::Timestamptz, value.ty.plain());
+            bail!(DatatypeMismatch, "argument of {construct} must be type {wanted}, not type {found}");
+        }
+        Ok(self.typing.cast(value, &Type::Timestamptz, CastContext::Implicit).map_err(|error| at(error, expr))?.expr)
+    }
+}

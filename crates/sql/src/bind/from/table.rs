@@ -1,0 +1,128 @@
+//! Relations that FROM names: CTEs, tables, views and system tables.
+
+use std::sync::Arc;
+
+use bennu_pg::{Error, Result, bail};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::Expr;
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Spanned, TableVersion};
+
+use super::Relation;
+use super::hints::Hints;
+use crate::bind::expression::function_name;
+use crate::bind::scope::ItemKind;
+use crate::bind::{Binder, Scope, ScopeColumn, refuse};
+use crate::catalog::{self, QualifiedName, Table, View};
+use crate::scan::{Read, Source};
+use crate::syntax::words::fold;
+use crate::system;
+
+/// Each view in a chain takes stack, and a copy of the plans below it.
+const VIEW_DEPTH_MAX: usize = 200;
+
+/// A relation's name in FROM, and what follows it.
+pub(super) struct Reference<'a> {
+    pub name: &'a ast::ObjectName,
+    pub alias: Option<&'a ast::TableAlias>,
+    pub version: Option<&'a TableVersion>,
+    pub dynamic: &'a [FunctionArg],
+}
+
+impl Binder {
+    /// A table's present rows. The plan has its columns, in table order, and then `_ts`.
+    pub fn table_relation(&mut self, table: &Arc<Table>, name: &str) -> Result<Relation> {
+        self.read_source(Source::new(table.clone(), Read::Present), name, ItemKind::Table(table.clone()))
+    }
+
+    pub(super) fn named_relation(&mut self, reference: Reference, hints: &Hints) -> Result<Relation> {
+        let name = QualifiedName::from_ast(reference.name)?;
+        refuse([(!reference.dynamic.is_empty(), "dynamic columns")])?;
+        if name.schema.is_none()
+            && let Some(cte) = self.read_cte(&name.name)?
+        {
+            refuse([(reference.version.is_some(), "FOR SYSTEM_TIME on a WITH query")])?;
+            return Ok(cte);
+        }
+        let relation = self.catalog.resolve(&self.session.search_path(), &name)?;
+        self.depend(relation.oid(), None, reference.name.span());
+        let as_of = match reference.version {
+            Some(TableVersion::ForSystemTimeAsOf(time)) => Some(self.moment(time, "FOR SYSTEM_TIME AS OF")?),
+            Some(other) => bail!(SyntaxError, "syntax error at or near \"{}\"", other.to_string().trim()),
+            None => None,
+        };
+        let alias = reference.alias.map_or_else(|| name.name.clone(), |alias| fold(&alias.name));
+        let mut read = match &relation {
+            catalog::Relation::Table(table) => {
+                let source =
+                    Source::new(table.clone(), Read::Present).with_hints(hints.for_table(table.name(), &alias));
+                match as_of.or_else(|| self.as_of.clone()) {
+                    Some(time) => self.read_source(source.as_of(time), &alias, ItemKind::Query)?,
+                    None => self.read_source(source, &alias, ItemKind::Table(table.clone()))?,
+                }
+            }
+            catalog::Relation::View(view) => self.read_view(view, as_of)?,
+            catalog::Relation::Index { .. } => bail!(WrongObjectType, "\"{}\" is an index", relation.name()),
+            _ if as_of.is_some() => return Err(Error::unsupported("FOR SYSTEM_TIME on a catalog or sequence")),
+            _ => self.read_system(&relation, &alias)?,
+        };
+        read.scope = read.scope.in_schema(relation.schema());
+        Ok(read)
+    }
+
+    /// Whether the parentheses after a name hold dynamic columns, which come as casts, rather than arguments.
+    pub(super) fn has_dynamic_columns(&self, name: &ast::ObjectName, arguments: &[FunctionArg]) -> bool {
+        let is_definition = |argument: &FunctionArg| {
+            matches!(argument, FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Cast { expr, .. }))
+                if matches!(**expr, ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_)))
+        };
+        let is_function = || function_name(name).is_ok_and(|name| self.is_function(&name));
+        !arguments.is_empty() && arguments.iter().all(is_definition) && !is_function()
+    }
+
+    pub(super) fn read_source(&mut self, source: Source, name: &str, kind: ItemKind) -> Result<Relation> {
+        let (table, shown) = (source.table().clone(), source.columns().to_vec());
+        let plan = self.scan(name, provider_as_source(Arc::new(source)))?;
+        let columns = shown.into_iter().zip(plan.schema().columns()).map(|(shown, place)| {
+            match shown.id.and_then(|id| table.column(id)) {
+                Some(stored) => ScopeColumn::of_table(&table, stored, place),
+                None => ScopeColumn { hidden: shown.hidden, ..ScopeColumn::new(shown.name, shown.ty, place) },
+            }
+        });
+        let scope = Scope::of_item(name.to_owned(), None, columns.collect(), kind);
+        Ok(Relation::new(plan, scope))
+    }
+
+    fn read_system(&mut self, relation: &catalog::Relation, name: &str) -> Result<Relation> {
+        let plan = self.scan(name, provider_as_source(system::provider(relation)))?;
+        let stored = system::columns(relation);
+        let columns = stored.iter().zip(plan.schema().columns());
+        let columns = columns.map(|(stored, place)| ScopeColumn::stored(relation.oid(), stored, place)).collect();
+        Ok(Relation::new(plan, Scope::of_columns(name, columns)))
+    }
+
+    /// A view's query sees none of the statement's names. Its tables are read `as_of` the time that the view is.
+    fn read_view(&mut self, view: &View, as_of: Option<Expr>) -> Result<Relation> {
+        if self.views.len() == VIEW_DEPTH_MAX {
+            bail!(StatementTooComplex, "views are nested too deeply");
+        }
+        let query = view.query(&self.catalog)?;
+        let as_of = as_of.or_else(|| self.as_of.clone());
+        let outer = (
+            std::mem::take(&mut self.levels),
+            std::mem::take(&mut self.ctes),
+            std::mem::replace(&mut self.as_of, as_of),
+        );
+        self.views.push(view.header.oid);
+        let rows = self.rows(&query, &[]);
+        self.views.pop();
+        (self.levels, self.ctes, self.as_of) = outer;
+
+        let mut relation = self.relation(rows?, &view.header.name)?;
+        let columns = (1..).zip(&view.columns).zip(relation.scope.columns()).map(|((number, shown), output)| {
+            let column = ScopeColumn::new(&shown.name, output.ty.clone(), output.column.clone());
+            column.stored_in(view.header.oid, number)
+        });
+        relation.scope = Scope::of_item(view.header.name.clone(), None, columns.collect(), ItemKind::Query);
+        Ok(relation)
+    }
+}
