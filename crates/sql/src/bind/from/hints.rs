@@ -5,7 +5,6 @@
 use std::cell::Cell;
 
 use bennu_pg::error;
-use sqlparser::ast::OptimizerHint;
 
 use crate::bind::Binder;
 use crate::catalog::QualifiedName;
@@ -25,10 +24,10 @@ struct Written {
 }
 
 impl Hints {
-    pub fn of(comments: &[OptimizerHint]) -> Self {
+    pub fn of<'a>(comments: impl IntoIterator<Item = &'a String>) -> Self {
         let mut hints = Vec::new();
         for comment in comments {
-            let mut rest = comment.text.trim();
+            let mut rest = comment.trim();
             while !rest.is_empty() {
                 let after_word =
                     rest.trim_start_matches(|next: char| !next.is_whitespace() && next != '(').trim_start();

@@ -55,7 +55,7 @@ impl Binder {
     }
 
     pub(super) fn select_from(&mut self, select: &ast::Select) -> Result<Relation> {
-        let hints = Hints::of(&select.optimizer_hints);
+        let hints = Hints::of(select.optimizer_hints.iter().map(|comment| &comment.text));
         let relation =
             self.from_list(&select.from, &hints)?.unwrap_or_else(|| Relation::new(one_row(), Scope::empty()));
         self.report_unused(hints);

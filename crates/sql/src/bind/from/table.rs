@@ -31,7 +31,15 @@ pub(super) struct Reference<'a> {
 impl Binder {
     /// A table's present rows. The plan has its columns, in table order, and then `_ts`.
     pub fn table_relation(&mut self, table: &Arc<Table>, name: &str) -> Result<Relation> {
-        self.read_source(Source::new(table.clone(), Read::Present), name, ItemKind::Table(table.clone()))
+        self.hinted_table_relation(table, name, &[])
+    }
+
+    /// The same, read as the texts of a statement's hint comments ask.
+    pub fn hinted_table_relation(&mut self, table: &Arc<Table>, name: &str, comments: &[String]) -> Result<Relation> {
+        let hints = Hints::of(comments);
+        let source = Source::new(table.clone(), Read::Present).with_hints(hints.for_table(table.name(), name));
+        self.report_unused(hints);
+        self.read_source(source, name, ItemKind::Table(table.clone()))
     }
 
     pub(super) fn named_relation(&mut self, reference: Reference, hints: &Hints) -> Result<Relation> {
@@ -93,7 +101,7 @@ impl Binder {
     }
 
     fn read_system(&mut self, relation: &catalog::Relation, name: &str) -> Result<Relation> {
-        let plan = self.scan(name, provider_as_source(system::provider(relation)))?;
+        let plan = system::scan(relation, self.table_alias(name))?;
         let stored = system::columns(relation);
         let columns = stored.iter().zip(plan.schema().columns());
         let columns = columns.map(|(stored, place)| ScopeColumn::stored(relation.oid(), stored, place)).collect();

@@ -10,8 +10,31 @@ use crate::bind::marker::has_subquery;
 use crate::bind::scope::ItemKind;
 use crate::bind::subquery::is_correlated;
 use crate::bind::{Binder, Scope, conjunction};
-use crate::catalog::QualifiedName;
+use crate::syntax::dialect::marker;
+use crate::syntax::words::fold;
 use crate::write::{self, LockedTable, Locking};
+
+/// One locking clause.
+struct Lock {
+    strength: RowLock,
+    /// `None` if it is for every table.
+    item: Option<String>,
+    wait: Option<NonBlock>,
+}
+
+impl Lock {
+    fn of(clause: &ast::LockClause) -> Self {
+        let mut parts =
+            clause.of.iter().flat_map(|name| &name.0).filter_map(|part| part.as_ident()).map(fold).peekable();
+        let strength = match (clause.lock_type, parts.next_if(|part| part == marker::WEAKER_LOCK)) {
+            (LockType::Update, None) => RowLock::Update,
+            (LockType::Update, Some(_)) => RowLock::NoKeyUpdate,
+            (LockType::Share, None) => RowLock::Share,
+            (LockType::Share, Some(_)) => RowLock::KeyShare,
+        };
+        Self { strength, item: parts.next(), wait: clause.nonblock }
+    }
+}
 
 impl Binder {
     /// Locks each row as it passes. `conditions` chose the rows, and must still hold if a row changed meanwhile.
@@ -23,29 +46,45 @@ impl Binder {
         conditions: Vec<Expr>,
         limit: &Limit,
     ) -> Result<LogicalPlan> {
-        let named = |clause: &ast::LockClause| Ok(clause.of.as_ref().map(QualifiedName::from_ast).transpose()?.map(|name| name.name));
-        let names: Vec<Option<String>> = clauses.iter().map(named).collect::<Result<_>>()?;
-        if let Some(name) = names.iter().flatten().find(|name| scope.items.iter().all(|item| item.name != **name)) {
+        let clauses: Vec<Lock> = clauses.iter().map(Lock::of).collect();
+        let mut names = clauses.iter().filter_map(|clause| clause.item.as_ref());
+        if let Some(name) = names.find(|name| scope.items.iter().all(|item| item.name != **name)) {
             bail!(UndefinedTable, "relation \"{name}\" in FOR UPDATE or FOR SHARE clause not found in FROM clause");
         }
         let mut tables = Vec::new();
         for item in &scope.items {
-            let applies = |(_, name): &(_, &Option<String>)| name.as_ref().is_none_or(|name| *name == item.name);
-            let (applying, named): (Vec<&ast::LockClause>, Vec<_>) = clauses.iter().zip(&names).filter(applies).unzip();
+            let applying: Vec<_> =
+                clauses.iter().filter(|clause| clause.item.as_ref().is_none_or(|name| *name == item.name)).collect();
+            let Some(strength) = applying.iter().map(|clause| clause.strength).max() else { continue };
             let table = match &item.kind {
-                _ if applying.is_empty() => continue,
                 ItemKind::Table(_) if item.nullable => {
-                    bail!(FeatureNotSupported, "FOR UPDATE and FOR SHARE cannot be applied to the nullable side of an outer join")
+                    bail!(
+                        FeatureNotSupported,
+                        "FOR UPDATE and FOR SHARE cannot be applied to the nullable side of an outer join"
+                    )
                 }
                 ItemKind::Table(table) => table.clone(),
-                ItemKind::Computed | ItemKind::ScalarFunction if named.iter().all(|name| name.is_none()) => continue,
-                _ => return Err(Error::unsupported(format_args!("locking the rows of \"{}\", which is not a table", item.name))),
+                ItemKind::Computed | ItemKind::ScalarFunction
+                    if applying.iter().all(|clause| clause.item.is_none()) =>
+                {
+                    continue;
+                }
+                _ => {
+                    return Err(Error::unsupported(format_args!(
+                        "locking the rows of \"{}\", which is not a table",
+                        item.name
+                    )));
+                }
             };
-            let waits = |wait| applying.iter().any(|clause| clause.nonblock == Some(wait));
-            let exclusive = applying.iter().any(|clause| clause.lock_type == LockType::Update);
+            let waits = |wait| applying.iter().any(|clause| clause.wait == Some(wait));
             tables.push(LockedTable {
-                columns: item.columns.iter().take(table.columns.len() + 1).map(|column| column.column.clone()).collect(),
-                strength: if exclusive { RowLock::Exclusive } else { RowLock::Shared },
+                columns: item
+                    .columns
+                    .iter()
+                    .take(table.columns.len() + 1)
+                    .map(|column| column.column.clone())
+                    .collect(),
+                strength,
                 wait: [NonBlock::Nowait, NonBlock::SkipLocked].into_iter().find(|wait| waits(*wait)),
                 table,
             });
@@ -59,6 +98,10 @@ impl Binder {
         self.locks_rows = true;
         let known = |count: &Option<Expr>| count.clone().filter(|count| !has_subquery(count) && !is_correlated(count));
         let recheck = (!conditions.is_empty()).then(|| conjunction(conditions));
-        write::lock_rows(self, plan, Locking { tables, recheck, limit: known(&limit.count), offset: known(&limit.offset) })
+        write::lock_rows(
+            self,
+            plan,
+            Locking { tables, recheck, limit: known(&limit.count), offset: known(&limit.offset) },
+        )
     }
 }

@@ -25,6 +25,8 @@ pub mod marker {
     pub const BETWEEN_SYMMETRIC: &str = "between symmetric";
     pub const NEXT_VALUE_FOR: &str = "next value for";
     pub const ROWS_FROM: &str = "rows from";
+    /// Not a function: it begins the name after OF in a locking clause that was written with KEY.
+    pub const WEAKER_LOCK: &str = "weaker lock";
 }
 
 type Parsed<T> = Result<T, ParserError>;

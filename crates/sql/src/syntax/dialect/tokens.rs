@@ -6,7 +6,8 @@
 //! | `FROM ONLY t` | `FROM t`, since no table inherits from another |
 //! | `FROM t(m.extra INTEGER)` | `FROM t(m.extra::INTEGER)` |
 //! | `FROM ROWS FROM (f(), g())` | `FROM "rows from"(f(), g())` |
-//! | `FOR NO KEY UPDATE`, `FOR KEY SHARE` | `FOR UPDATE`, `FOR SHARE` |
+//! | `FOR NO KEY UPDATE`, `FOR KEY SHARE` | `FOR UPDATE OF "weaker lock"`, `FOR SHARE OF "weaker lock"` |
+//! | `FOR KEY SHARE OF a` | `FOR SHARE OF "weaker lock".a` |
 //! | `FOR UPDATE OF a, b` | `FOR UPDATE OF a FOR UPDATE OF b` |
 //! | `FOR UPDATE LIMIT 1` | `LIMIT 1 FOR UPDATE` |
 //!
@@ -104,8 +105,8 @@ impl Rewriter {
                 return;
             }
             Keyword::FOR if self.group.has_select || self.behind(1) == &Token::RParen => {
-                if let Some(strength) = self.lock_strength() {
-                    return self.hold_lock(strength, token.span);
+                if let Some((strength, is_weaker)) = self.lock_strength() {
+                    return self.hold_lock(strength, is_weaker, token.span);
                 }
             }
             Keyword::ON | Keyword::RETURNING => self.release_locks(),
@@ -158,9 +159,9 @@ impl Rewriter {
         const CONTINUES_EXPRESSION: &[&str] = &["at", "between", "operator", "precision", "varying", "without"];
         self.group.follows_relation
             && ![RESERVED, RESERVED_EXCEPT_FOR_FUNCTIONS, CONTINUES_EXPRESSION].iter().any(|all| is_one_of(word, all))
-            && self.start_of_last_name().is_some_and(|start| {
-                matches!(self.behind(self.output.len() - start + 1), Token::LParen | Token::Comma)
-            })
+            && self
+                .start_of_last_name()
+                .is_some_and(|start| matches!(self.behind(self.output.len() - start + 1), Token::LParen | Token::Comma))
     }
 
     fn starts_query(&self) -> bool {
@@ -172,33 +173,40 @@ impl Rewriter {
             || is_one_of(before, &["all", "distinct"]) && is_one_of(self.behind(2), &["union", "intersect", "except"])
     }
 
-    /// Consumes what follows FOR, if it is a lock's strength.
-    fn lock_strength(&mut self) -> Option<&'static str> {
-        let spellings: [(&[&str], _); 4] =
-            [(&["update"], "UPDATE"), (&["no", "key", "update"], "UPDATE"), (&["share"], "SHARE"), (&["key", "share"], "SHARE")];
+    /// Consumes what follows FOR, if it is a lock's strength. Gives its last word, and whether it names the KEY.
+    fn lock_strength(&mut self) -> Option<(&'static str, bool)> {
+        let spellings: [(&[&str], _); 4] = [
+            (&["update"], "UPDATE"),
+            (&["no", "key", "update"], "UPDATE"),
+            (&["share"], "SHARE"),
+            (&["key", "share"], "SHARE"),
+        ];
         let (words, strength) = spellings.into_iter().find(|(words, _)| self.sees(words))?;
         self.input.drain(..words.len());
-        Some(strength)
+        Some((strength, words.len() > 1))
     }
 
     fn sees(&self, words: &[&str]) -> bool {
         words.iter().enumerate().all(|(distance, word)| is_one_of(self.ahead(distance), &[word]))
     }
 
-    fn hold_lock(&mut self, strength: &str, span: Span) {
+    fn hold_lock(&mut self, strength: &str, is_weaker: bool, span: Span) {
         let keyword = |word| TokenWithSpan::new(Token::make_keyword(word), span);
         let mut targets = Vec::new();
         while targets.is_empty() && self.sees(&["of"]) || !targets.is_empty() && self.ahead(0) == &Token::Comma {
             self.input.pop_front();
-            targets.push([keyword("OF")].into_iter().chain(self.input.pop_front()).collect());
+            targets.push(self.input.pop_front());
         }
         if targets.is_empty() {
-            targets.push(Vec::new());
+            targets.push(None);
         }
         let waiting = [&["nowait"][..], &["skip", "locked"]].into_iter().find(|words| self.sees(words));
         let waiting: Vec<_> = self.input.drain(..waiting.map_or(0, <[_]>::len)).collect();
         for target in targets {
-            self.group.locks.extend([keyword("FOR"), keyword(strength)].into_iter().chain(target).chain(waiting.clone()));
+            let weaker = is_weaker.then(|| TokenWithSpan::new(Token::make_word(marker::WEAKER_LOCK, Some('"')), span));
+            let separators = [keyword("OF"), TokenWithSpan::new(Token::Period, span)];
+            let name = separators.into_iter().zip(weaker.into_iter().chain(target)).flat_map(<[_; 2]>::from);
+            self.group.locks.extend([keyword("FOR"), keyword(strength)].into_iter().chain(name).chain(waiting.clone()));
         }
     }
 
