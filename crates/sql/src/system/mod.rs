@@ -1,1 +1,30 @@
-//! system
+//! `pg_catalog`, `information_schema` and the functions that describe the catalog.
+//!
+//! A system table stores nothing. Each scan computes the columns that it needs from its statement's [`Catalog`], and
+//! the query around it runs as any other does.
+//!
+//! Invariant: a row is true of Bennu. A feature that Bennu lacks has a table with PostgreSQL's columns and no rows.
+//!
+//! [`Catalog`]: crate::catalog::Catalog
+
+mod cell;
+mod functions;
+mod names;
+mod pg_catalog;
+mod procedures;
+mod provider;
+mod table;
+mod viewer;
+
+use std::sync::LazyLock;
+
+pub use functions::register;
+pub use names::{object_name, object_oid};
+pub use provider::{columns, scan};
+pub use table::SystemTable;
+
+/// Every table and view of the two system schemas.
+pub fn tables() -> &'static [SystemTable] {
+    static TABLES: LazyLock<Vec<SystemTable>> = LazyLock::new(pg_catalog::tables);
+    &TABLES
+}
