@@ -27,7 +27,7 @@ impl CopyTarget {
             Relation::Table(table) => table,
             other => bail!(WrongObjectType, "cannot copy to {} \"{}\"", other.kind(), other.name()),
         };
-        let destination = Destination::of_table(&mut binder, table.clone(), table.name().to_owned())?;
+        let destination = Destination::of_table(&mut binder, table.clone(), table.name().to_owned(), &[])?;
         let generated = |position: &usize| table.columns.get(*position).filter(|column| is_generated(column));
         let columns = if listed.is_empty() {
             destination

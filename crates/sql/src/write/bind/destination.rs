@@ -37,6 +37,16 @@ pub(super) struct Destination {
     view: Option<Through>,
 }
 
+/// How a statement comes to a relation.
+#[derive(Clone, Copy)]
+struct Approach<'a> {
+    /// As in "cannot insert into view".
+    verb: &'static str,
+    hints: &'a [String],
+    /// The number of views passed through so far.
+    views: usize,
+}
+
 /// The outermost view, and each of its columns over the table's row.
 struct Through {
     view: Arc<View>,
@@ -56,11 +66,12 @@ impl Destination {
             Action::Update(_) => "update",
             Action::Delete(_) => "delete from",
         };
-        Self::named(binder, &write.target.name, write.target.alias.as_ref(), verb, 0)
+        let approach = Approach { verb, hints: &write.hints, views: 0 };
+        Self::named(binder, &write.target.name, write.target.alias.as_ref(), approach)
     }
 
-    pub fn of_table(binder: &mut Binder, table: Arc<Table>, name: String) -> Result<Self> {
-        let scan = binder.table_relation(&table, &name)?.plan;
+    pub fn of_table(binder: &mut Binder, table: Arc<Table>, name: String, hints: &[String]) -> Result<Self> {
+        let scan = binder.hinted_table_relation(&table, &name, hints)?.plan;
         Ok(Self { table, name, scan, conditions: Vec::new(), constants: Some(Vec::new()), view: None })
     }
 
@@ -68,29 +79,30 @@ impl Destination {
         binder: &mut Binder,
         name: &ast::ObjectName,
         alias: Option<&ast::Ident>,
-        verb: &str,
-        depth: usize,
+        approach: Approach,
     ) -> Result<Self> {
         let relation = binder.catalog.resolve(&binder.session.search_path(), &QualifiedName::from_ast(name)?);
         let relation = relation.map_err(|error| at(error, ast::Spanned::span(name).start))?;
         let name = alias.map_or_else(|| relation.name().to_owned(), fold);
         match relation {
-            Relation::Table(table) => Self::of_table(binder, table, name),
-            Relation::View(_) if depth == VIEW_DEPTH_MAX => bail!(StatementTooComplex, "views are nested too deeply"),
-            Relation::View(view) => Ok(Self { name, ..Self::through(binder, view, verb, depth)? }),
+            Relation::Table(table) => Self::of_table(binder, table, name, approach.hints),
+            Relation::View(_) if approach.views == VIEW_DEPTH_MAX => {
+                bail!(StatementTooComplex, "views are nested too deeply")
+            }
+            Relation::View(view) => Ok(Self { name, ..Self::through(binder, view, approach)? }),
             Relation::System(table) => bail!(InsufficientPrivilege, "permission denied for table {}", table.name),
             other => bail!(WrongObjectType, "cannot change {} \"{}\"", other.kind(), other.name()),
         }
     }
 
-    fn through(binder: &mut Binder, view: Arc<View>, verb: &str, depth: usize) -> Result<Self> {
+    fn through(binder: &mut Binder, view: Arc<View>, approach: Approach) -> Result<Self> {
         let refusal = |reason: &str| {
-            error!(ObjectNotInPrerequisiteState, "cannot {verb} view \"{}\"", view.header.name)
+            error!(ObjectNotInPrerequisiteState, "cannot {} view \"{}\"", approach.verb, view.header.name)
                 .with_detail(format!("Views {reason} are not automatically updatable."))
         };
         let query = view.query(&binder.catalog)?;
         let (select, name, alias) = simple_select(&query).map_err(refusal)?;
-        let mut inner = Self::named(binder, name, alias, verb, depth + 1)?;
+        let mut inner = Self::named(binder, name, alias, Approach { views: approach.views + 1, ..approach })?;
         let names = inner.names(binder)?;
 
         let targets = binder.select_list(&select.projection, &names.scope).map_err(|error| match error.state {
@@ -246,10 +258,10 @@ impl Names {
         Self { scope, meanings: HashMap::new() }
     }
 
-    /// Adds names that must be qualified, as those of `excluded` must.
-    pub fn with_qualified(mut self, other: Self) -> Result<Self> {
+    /// Both sets of names at once.
+    pub fn join(mut self, other: Self) -> Result<Self> {
         self.meanings.extend(other.meanings);
-        Ok(Self { scope: self.scope.join(other.scope.qualified_only())?, ..self })
+        Ok(Self { scope: self.scope.join(other.scope)?, ..self })
     }
 
     /// An expression bound in the scope, as one over real columns.

@@ -104,7 +104,7 @@ fn erase(binder: &mut Binder, write: &Write, delete: &Delete, single_cells: bool
 
 fn put_cells(binder: &mut Binder, table: Arc<Table>, insert: &Insert, source: &ast::Query) -> Result<Step> {
     let name = table.name().to_owned();
-    let destination = Destination::of_table(binder, table, name)?;
+    let destination = Destination::of_table(binder, table, name, &[])?;
     let rules = Rules::bind(binder, &destination.table)?;
     let (mut columns, mut supplied) = (Vec::<OutputColumn>::new(), Vec::new());
     for listed in &insert.columns {

@@ -234,7 +234,7 @@ fn on_conflict(binder: &mut Binder, destination: &Destination, update: &syntax::
         .map(|field| (None, Arc::new(field.as_ref().clone().with_name(binder.fresh(field.name()).name))));
     let proposed = DFSchema::new_with_metadata(proposed.collect(), Default::default())?;
     let excluded = destination.names_over(binder, "excluded", &proposed.columns())?;
-    let names = destination.names(binder)?.with_qualified(excluded)?;
+    let names = destination.names(binder)?.join(excluded)?;
 
     let (columns, values) = assignments::bind(binder, destination, &names, &update.assignments)?;
     let condition = update.condition.as_ref().map(|condition| names.condition(binder, condition)).transpose()?;

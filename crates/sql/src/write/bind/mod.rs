@@ -72,7 +72,7 @@ fn common_write(
     let fields = columns.iter().map(|column| (None, column.ty.field(binder.fresh(&column.name).name))).collect();
     let (slot, plan) = Slot::new(&DFSchema::new_with_metadata(fields, Default::default())?)?;
     if nested.columns.is_some() {
-        binder.define_cte(name, plan, columns)?;
+        binder.define_cte(name, plan, columns);
     }
     Ok((*step, slot))
 }
