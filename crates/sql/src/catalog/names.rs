@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use bennu_pg::{Error, Result, bail, error};
+use bennu_pg::{Result, bail, error};
 use sqlparser::ast;
 
 use super::{Catalog, Oid, Relation, Schema, Table, oids};
@@ -199,7 +199,7 @@ impl Relation {
             Self::System(table) => {
                 Err(error!(InsufficientPrivilege, "permission denied: \"{}\" is a system catalog", table.name))
             }
-            other => Err(Error::new(SqlState::WrongObjectType, format!("\"{}\" is not a table", other.name()))),
+            other => Err(error!(WrongObjectType, "\"{}\" is not a table", other.name())),
         }
     }
 }

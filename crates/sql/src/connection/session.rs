@@ -130,6 +130,11 @@ impl Session {
         self.activity.lock().clone()
     }
 
+    /// Ends the connection, from another.
+    pub(crate) fn terminate(&self) {
+        self.interrupt.terminate();
+    }
+
     pub fn settings(&self) -> Arc<Settings> {
         self.scopes.lock().in_force.clone()
     }

@@ -62,10 +62,7 @@ impl Change<'_> {
         if volatility(&value) == Volatility::Volatile {
             return Ok(None);
         }
-        let no_columns = DFSchema::empty();
-        let options = arrow::array::RecordBatchOptions::new().with_row_count(Some(1));
-        let row = arrow::array::RecordBatch::try_new_with_options(no_columns.inner().clone(), Vec::new(), &options)?;
-        let value = Compiled::new(value.expr, &no_columns)?.evaluate(&row, &self.latest())?;
+        let value = Compiled::new(value.expr, &DFSchema::empty())?.value(&self.latest())?.to_array()?;
         Datum::at(&value, 0).map(Some).map_err(bennu_pg::Error::internal)
     }
 
@@ -172,7 +169,7 @@ impl Change<'_> {
         }
         let itself = ast::Expr::Identifier(to_ident(name));
         let (conversion, value) = self.row_expression(old, using.unwrap_or(&itself), Clause::Check)?;
-        if !self.binder().typing().can_cast(&value.ty, &ty, CastContext::Assignment) {
+        if !self.binder().typing.can_cast(&value.ty, &ty, CastContext::Assignment) {
             let error =
                 error!(DatatypeMismatch, "column \"{name}\" cannot be cast automatically to type {}", ty.plain());
             return Err(error.with_hint(format!("You might need to specify \"USING {itself}::{ty}\".")));

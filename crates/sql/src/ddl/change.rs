@@ -24,7 +24,7 @@ impl<'a> Change<'a> {
         let (engine, session) = (&execution.engine, &execution.session);
         let (catalog, wait) = (execution.catalog.clone(), session.settings().lock_wait());
         let editor = Editor::new(engine.catalogs(), engine.store(), &execution.transaction, catalog, wait);
-        Self { execution, editor, path: session.search_path(), role: session.role() }
+        Self { execution, editor, path: session.search_path(), role: session.role().oid }
     }
 
     /// The catalog with the statement's changes so far.
@@ -35,7 +35,7 @@ impl<'a> Change<'a> {
     /// The statement as it is now, reading the newest rows whatever its isolation: an index or a constraint must
     /// cover them all.
     pub fn latest(&self) -> Execution {
-        self.execution.reading(self.execution.transaction.latest_view(), self.catalog().clone())
+        self.execution.latest().under(self.catalog().clone())
     }
 
     pub fn binder(&self) -> Binder {
@@ -86,11 +86,6 @@ impl<'a> Change<'a> {
     pub fn check_owns(&self, relation: &Relation) -> Result<()> {
         match relation {
             Relation::System(_) => relation.clone().into_table().map(drop),
-            Relation::Table(table) | Relation::Index { table, .. }
-                if table.options.multi_tenant && self.execution.session.settings().tenant_id.is_some() =>
-            {
-                bail!(InsufficientPrivilege, "a tenant cannot change the multi-tenant table \"{}\"", table.name())
-            }
             _ => self.check_owner(relation.owner(), relation.kind(), relation.name()),
         }
     }

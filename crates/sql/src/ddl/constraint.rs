@@ -158,7 +158,7 @@ impl Change<'_> {
         let pairs = key.columns.iter().zip(&key.parent_columns);
         for (from, to) in pairs.filter_map(|(from, to)| table.column(*from).zip(parent.column(*to))) {
             let both = |test: fn(&Type) -> bool| test(&from.ty) && test(&to.ty);
-            if !both(Type::is_integer) && !self.binder().typing().can_cast(&from.ty, &to.ty, CastContext::Implicit) {
+            if !both(Type::is_integer) && !self.binder().typing.can_cast(&from.ty, &to.ty, CastContext::Implicit) {
                 let (from_type, to_type) = (from.ty.plain(), to.ty.plain());
                 let detail = format!(
                     "Key columns \"{}\" and \"{}\" are of incompatible types: {from_type} and {to_type}.",

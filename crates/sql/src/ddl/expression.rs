@@ -52,7 +52,7 @@ impl Change<'_> {
         if !matches!(typed.ty, Type::Bool | Type::Unknown) {
             bail!(DatatypeMismatch, "argument of {owner} must be type boolean, not type {}", typed.ty.plain());
         }
-        Ok((stored, self.binder().typing().cast(typed, &Type::Bool, CastContext::Assignment)?))
+        Ok((stored, self.binder().typing.cast(typed, &Type::Bool, CastContext::Assignment)?))
     }
 
     /// A default or a generation expression, and its value in the column's type.
@@ -65,7 +65,7 @@ impl Change<'_> {
     ) -> Result<(Expression, Typed)> {
         let (stored, typed) = self.row_expression(table, written, clause)?;
         let mut binder = self.binder();
-        if !binder.typing().can_cast(&typed.ty, &column.ty, CastContext::Assignment) {
+        if !binder.typing.can_cast(&typed.ty, &column.ty, CastContext::Assignment) {
             let (name, wanted, found) = (&column.label, column.ty.plain(), typed.ty.plain());
             let error = error!(
                 DatatypeMismatch,
@@ -73,7 +73,7 @@ impl Change<'_> {
             );
             return Err(error.with_hint("You will need to rewrite or cast the expression."));
         }
-        Ok((stored, binder.typing().cast(typed, &column.ty, CastContext::Assignment)?))
+        Ok((stored, binder.typing.cast(typed, &column.ty, CastContext::Assignment)?))
     }
 
     /// `DEFAULT NULL` is no default, and `nextval` of a sequence needs no expression.

@@ -16,11 +16,13 @@ mod namespace;
 mod options;
 mod rows;
 mod sequence;
+mod sequence_functions;
 mod temporary;
 mod truncate;
 mod view;
 
 use bennu_pg::{Error, Result};
+pub use sequence_functions::{CurrentValues, register};
 pub use temporary::{before_commit, drop_temporary};
 
 use self::change::Change;
@@ -97,12 +99,13 @@ impl Ddl {
         !matches!(self, Self::Lock { .. })
     }
 
-    /// `Some(true)` if it runs only inside a transaction block, and `Some(false)` if only outside one.
-    pub fn needs_block(&self) -> Option<bool> {
-        match self {
-            Self::Lock { .. } => Some(true),
-            Self::CreateDatabase { .. } | Self::Drop { kind: ObjectKind::Database, .. } => Some(false),
-            _ => None,
-        }
+    /// Whether it runs only inside a transaction block.
+    pub fn needs_block(&self) -> bool {
+        matches!(self, Self::Lock { .. })
+    }
+
+    /// Whether it runs only outside a transaction block.
+    pub fn needs_own_transaction(&self) -> bool {
+        matches!(self, Self::CreateDatabase { .. } | Self::Drop { kind: ObjectKind::Database, .. })
     }
 }

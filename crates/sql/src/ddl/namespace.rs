@@ -84,7 +84,7 @@ impl Change<'_> {
             if connected.peek().is_none() {
                 return Ok(());
             }
-            connected.filter(|_| force).for_each(|session| session.interrupt().terminate());
+            connected.filter(|_| force).for_each(|session| session.terminate());
             tokio::time::sleep(DEPARTURE_PAUSE).await;
         }
         bail!(ObjectInUse, "database \"{name}\" is being accessed by other users")

@@ -97,7 +97,7 @@ impl Change<'_> {
         {
             let mut value = Typed::new(Expr::Column(field), output.ty.clone());
             if let Some(target) = columns.get(position).and_then(|id| table.column(*id)) {
-                value = binder.typing().cast(value, &target.ty, CastContext::Assignment)?;
+                value = binder.typing.cast(value, &target.ty, CastContext::Assignment)?;
             }
             outputs.push(value.expr.alias(format!("_converted_{position}")));
         }

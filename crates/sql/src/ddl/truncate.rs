@@ -39,9 +39,6 @@ impl Change<'_> {
         }
         for table in tables {
             self.check_privilege(&Relation::Table(table.clone()), Privilege::Truncate)?;
-            if table.options.multi_tenant && self.execution.session.settings().tenant_id.is_some() {
-                bail!(InsufficientPrivilege, "a tenant cannot truncate the multi-tenant table \"{}\"", table.name());
-            }
             self.empty(&table).await?;
             if restart_identity {
                 for sequence in self.catalog().sequences_of(table.oid()).cloned().collect::<Vec<_>>() {

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use bennu_pg::{Error, Result, bail};
+use bennu_store::ColumnId;
 use sqlparser::ast::{self, Expr, SelectItem, TableFactor, VisitMut, VisitorMut};
 
 use super::{Change, column};
@@ -68,9 +69,12 @@ impl Change<'_> {
             pin.source(&relation);
         }
         let mut sources = pin.sources;
-        let dependencies = binder.finish().dependencies;
+        let dependencies = binder.finish()?.dependencies;
         for source in &mut sources {
-            let is_used = |id: &_| dependencies.uses_column(source.oid, *id);
+            let is_used = |id: &ColumnId| {
+                let mut own = dependencies.iter().filter(|used| used.relation == source.oid && used.view.is_none());
+                own.any(|used| used.column.is_some_and(|number| u32::try_from(number) == Ok(id.0)))
+            };
             source.used = source.columns.iter().map(|column| column.0).filter(is_used).collect();
         }
         Ok((columns, query.to_string(), sources))

@@ -81,6 +81,11 @@ impl Execution {
         Self(Arc::new(Parts { view: self.transaction.latest_view(), ..Parts::clone(self) }))
     }
 
+    /// The same statement, under the catalog that its own DDL has made so far.
+    pub(crate) fn under(&self, catalog: Arc<Catalog>) -> Self {
+        Self(Arc::new(Parts { catalog, ..Parts::clone(self) }))
+    }
+
     /// The statement that a table provider is being asked to scan for. `None` in an embedder's own context.
     pub fn of(session: &dyn PlanningSession) -> Option<Self> {
         session.config().get_extension().map(Self)

@@ -23,6 +23,7 @@ pub fn routines() -> &'static Routines {
     static ROUTINES: LazyLock<Routines> = LazyLock::new(|| {
         let mut routines = Routines::builtin();
         crate::connection::register(&mut routines);
+        crate::ddl::register(&mut routines);
         crate::system::register(&mut routines);
         routines
     });
