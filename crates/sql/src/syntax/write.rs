@@ -3,7 +3,7 @@
 //! sqlparser reads the expressions and queries inside. The statements themselves are read here, since its own know
 //! neither Phoenix's forms nor all of PostgreSQL's, and accept many clauses of other databases.
 
-use bennu_pg::Result;
+use bennu_pg::{Error, Result};
 use sqlparser::ast::{
     Assignment, Cte, DataType, Expr, Ident, ObjectName, OrderByExpr, Query, SelectItem, TableAlias,
     TableAliasColumnDef, TableWithJoins, With, helpers::attached_token::AttachedToken,
@@ -354,9 +354,17 @@ fn tables_after(parser: &mut Parser, word: &str) -> Result<Vec<TableWithJoins>> 
 }
 
 fn assignments(parser: &mut Parser) -> Result<Vec<Assignment>> {
-    parser.parse_comma_separated(Parser::parse_assignment).sql()
+    parser.list(|parser| {
+        if matches!(parser.peek_tokens_ref().map(|token| &token.token), [Token::Word(_), Token::LBracket]) {
+            return Err(Error::unsupported("assignment to part of an array or of a jsonb value"));
+        }
+        parser.parse_assignment().sql()
+    })
 }
 
 pub(super) fn condition(parser: &mut Parser) -> Result<Option<Expr>> {
+    if parser.sees("WHERE CURRENT OF") {
+        return Err(Error::unsupported("WHERE CURRENT OF"));
+    }
     parser.eat("WHERE").then(|| parser.parse_expr().sql()).transpose()
 }

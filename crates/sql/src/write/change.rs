@@ -35,6 +35,12 @@ impl Change {
             let state = locked.state(row);
             state.present && !state.repeated && !state.written_by_statement
         })?;
+        if found.positions.iter().all(|&position| !locked.state(position).changed) {
+            let values = &found.columns[self.recheck.width() - storage.width()..];
+            if writer.change_unseen(&mut locked, &found, self.assigned.as_deref(), values).await? {
+                return Ok(());
+            }
+        }
         let rows = storage.newest(&locked, &found)?.beside(&found.columns);
         let (mut changed, mut unchanged) = rows.partition(|row| locked.state(rows.positions[row]).changed)?;
 

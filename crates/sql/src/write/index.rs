@@ -13,7 +13,7 @@ use bennu_store::{LockedRows, RowLock};
 use super::formula::Expressions;
 use super::rows::{Rows, has_null, sameness};
 use super::rules::RowScope;
-use super::storage::{Cells, Storage};
+use super::storage::{Cells, Storage, require_taken_in_snapshot};
 use super::violation::Violation;
 use crate::bind::Binder;
 use crate::catalog::{Index, IndexField, Lifetime};
@@ -170,6 +170,7 @@ impl IndexWriter {
             state.repeated || state.present && (clash == Clash::Fail || state.written_by_statement)
         };
         if let Some(entry) = (0..entries.len()).find(is_final) {
+            require_taken_in_snapshot(locked.state(entry), execution)?;
             return Err(self.duplicate(&entries, entry, execution));
         }
         let (postponed, free) = entries.partition(|entry| locked.state(entry).present)?;

@@ -87,6 +87,17 @@ impl Rules {
             && self.required.iter().all(|&column| rows.columns[column].null_count() == 0)
     }
 
+    /// Whether assigning these values to any sound row would leave it sound, under its key, with an automatic stamp.
+    pub fn allow_unseen(&self, assigned: &[usize], values: &[ArrayRef]) -> bool {
+        let is_harmless = |(column, values): (&usize, &ArrayRef)| {
+            !self.storage.key.contains(column) && (values.null_count() == 0 || self.table().columns[*column].nullable)
+        };
+        self.check_names.is_empty()
+            && self.generated.is_empty()
+            && self.row_timestamp.is_none()
+            && assigned.iter().zip(values).all(is_harmless)
+    }
+
     /// Tests NOT NULL and CHECK, and reports the first row that fails.
     pub fn check(&self, rows: &Rows, execution: &Execution) -> Result<()> {
         let null = self.first_null(rows, &self.required);

@@ -10,7 +10,7 @@ use bennu_store::rowkey::{KeySpec, Rowkeys};
 use bennu_store::{Field, Isolation, LockedRows, Put, RowLock, RowState, TableLock, Wait};
 
 use super::rows::{Rows, take_all};
-use crate::catalog::Table;
+use crate::catalog::{Lifetime, Table};
 use crate::error::IntoSql;
 use crate::execute::Execution;
 
@@ -21,6 +21,8 @@ pub(super) struct Storage {
     key_spec: KeySpec,
     /// A whole row.
     pub fields: Vec<Field>,
+    /// A family has a TTL, so even a new row may not read as it was written.
+    pub cells_expire: bool,
 }
 
 /// The columns that a put gives a version. None is in the key.
@@ -41,7 +43,8 @@ impl Storage {
     pub fn new(table: Arc<Table>) -> Result<Self> {
         let key = table.key.iter().filter_map(|part| table.position(part.column)).collect();
         let fields = table.columns.iter().map(|column| Field::Column(column.id)).chain([Field::Stamp]).collect();
-        Ok(Self { key, key_spec: table.key_spec()?, fields, table })
+        let cells_expire = table.families.iter().any(|family| family.ttl != Lifetime::Forever);
+        Ok(Self { key, key_spec: table.key_spec()?, fields, cells_expire, table })
     }
 
     /// Where `_ts` is in a row.
@@ -83,9 +86,20 @@ impl Storage {
         Ok(like.with(if like.len() == count { all } else { take_all(&all, &like.positions)? }))
     }
 
+    /// The rows, with the `_ts` that they now have in the store.
+    pub fn stamped(&self, locked: &LockedRows, mut rows: Rows) -> Result<Rows> {
+        let (_, all, count) = locked.rows(&[Field::Stamp]).sql()?.into_parts();
+        let stamps = if rows.len() == count { all } else { take_all(&all, &rows.positions)? };
+        rows.columns[self.stamp()] = stamps[0].clone();
+        Ok(rows)
+    }
+
     /// Of rows read from the store, those that are there.
     pub fn present(&self, rows: &Rows) -> Result<Rows> {
-        rows.filter(|row| rows.columns[self.stamp()].is_valid(row))
+        match rows.columns[self.stamp()].nulls() {
+            Some(stamped) => rows.filter(|row| stamped.is_valid(row)),
+            None => Ok(rows.clone()),
+        }
     }
 
     /// Writes cells, stamped with `stamps` where that is not NULL.
@@ -101,7 +115,7 @@ impl Storage {
             columns.iter().map(|&column| (self.table.columns[column].id, rows.columns[column].clone())).collect()
         };
         let put = Put {
-            positions: (rows.len() != locked.len()).then(|| rows.positions.clone()),
+            positions: positions(locked, rows).map(<[_]>::to_vec),
             columns: by_id(cells.always),
             defaults: by_id(cells.on_creation),
             stamps: (stamps.null_count() < stamps.len())
@@ -110,10 +124,29 @@ impl Storage {
         execution.transaction.put(locked, put).await.sql()
     }
 
+    /// Writes `values` to `columns` at the positions of `like`, with automatic stamps.
+    pub async fn assign(
+        &self,
+        locked: &mut LockedRows,
+        like: &Rows,
+        columns: &[usize],
+        values: &[ArrayRef],
+        execution: &Execution,
+    ) -> Result<()> {
+        let columns = columns.iter().map(|&column| self.table.columns[column].id).zip(values.iter().cloned()).collect();
+        let put = Put { positions: positions(locked, like).map(<[_]>::to_vec), columns, ..Put::default() };
+        execution.transaction.put(locked, put).await.sql()
+    }
+
     pub async fn delete(&self, locked: &mut LockedRows, rows: &Rows, execution: &Execution) -> Result<()> {
-        let positions = (rows.len() != locked.len()).then_some(rows.positions.as_slice());
+        let positions = positions(locked, rows);
         execution.transaction.delete(locked, positions).await.sql()
     }
+}
+
+/// `None` if the rows are all that are locked.
+fn positions<'a>(locked: &LockedRows, rows: &'a Rows) -> Option<&'a [usize]> {
+    (rows.len() != locked.len()).then_some(&rows.positions)
 }
 
 fn patience(execution: &Execution) -> Wait {
@@ -127,6 +160,14 @@ pub(super) fn require_unchanged(state: RowState, execution: &Execution) -> Resul
     }
     let change = if state.present { "update" } else { "delete" };
     Err(error!(SerializationFailure, "could not serialize access due to concurrent {change}"))
+}
+
+/// A SERIALIZABLE transaction may have seen that a key was free, so it cannot be told that a later commit took it.
+pub(super) fn require_taken_in_snapshot(state: RowState, execution: &Execution) -> Result<()> {
+    if state.changed && state.present && execution.transaction.isolation() == Isolation::Serializable {
+        return Err(bennu_store::Error::NotSerializable).sql();
+    }
+    Ok(())
 }
 
 /// The rowkeys that some of a batch's rows have in one table or index.

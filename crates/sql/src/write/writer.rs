@@ -15,7 +15,7 @@ use super::formula::Formula;
 use super::index::Clash;
 use super::rows::{Rows, sameness};
 use super::rules::Rules;
-use super::storage::{Cells, Storage};
+use super::storage::{Cells, Storage, require_taken_in_snapshot};
 use crate::execute::Execution;
 
 pub(super) struct RowWriter<'a> {
@@ -80,6 +80,7 @@ impl<'a> RowWriter<'a> {
         for (row, &position) in rows.positions.iter().enumerate() {
             let state = locked.state(position);
             if state.repeated || state.present && (self.clash == Clash::Fail || state.written_by_statement) {
+                require_taken_in_snapshot(state, self.execution)?;
                 return Err(self.rules.duplicate_key(&rows, row, self.execution));
             }
             is_postponing |= state.present;
@@ -95,8 +96,11 @@ impl<'a> RowWriter<'a> {
         self.put(locked, &rows, Cells::always(written)).await?;
         self.outcome.count += rows.len() as u64;
         if self.rules.has_followers() || self.returning.is_some() {
-            let after = self.storage.present(&self.read_back(locked, &rows)?)?;
-            self.follow(None, after).await?;
+            let after = match self.storage.cells_expire {
+                true => self.read_back(locked, &rows)?,
+                false => self.storage.stamped(locked, rows)?,
+            };
+            self.follow(None, self.storage.present(&after)?).await?;
         }
         Ok(())
     }
@@ -152,6 +156,29 @@ impl<'a> RowWriter<'a> {
         (after, arriving) = after.partition(|row| same_key(row, row))?;
         self.merge(locked, Some(before), &after, Cells::always(&cells)).await?;
         self.move_rows(leaving, arriving).await
+    }
+
+    /// Assigns to the locked, present rows at the positions of `like`, or with `None` deletes them, without reading
+    /// them. Gives false, having done nothing, if a rule or RETURNING needs to see them.
+    pub async fn change_unseen(
+        &mut self,
+        locked: &mut LockedRows,
+        like: &Rows,
+        assigned: Option<&[usize]>,
+        values: &[ArrayRef],
+    ) -> Result<bool> {
+        if self.rules.has_followers() || self.returning.is_some() {
+            return Ok(false);
+        }
+        match assigned {
+            None => self.storage.delete(locked, like, self.execution).await?,
+            Some(assigned) if self.rules.allow_unseen(assigned, values) => {
+                self.storage.assign(locked, like, assigned, values, self.execution).await?;
+            }
+            Some(_) => return Ok(false),
+        }
+        self.outcome.count += like.len() as u64;
+        Ok(true)
     }
 
     /// A new key is a new row, without history.
