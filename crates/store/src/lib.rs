@@ -15,8 +15,8 @@ pub mod value;
 pub use error::{Error, Result};
 pub use options::Options;
 pub use read::{
-    BlockFilter, Cursor, Field, KeySet, Order, ReadMode, RowFilter, ScanCounters, ScanRequest, TableStatistics,
-    TableVersion, View,
+    BlockFilter, Cursor, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest,
+    TableStatistics, TableVersion, View,
 };
 pub use spec::{ColumnId, ColumnSpec, FamilyId, FamilySpec, TableId, TableSpec};
 pub use store::{Store, Verification};

@@ -134,7 +134,7 @@ impl ScalarUDFImpl for Quantified {
 
     fn simplify(&self, arguments: Vec<Expr>, _: &SimplifyContext) -> DataFusionResult<ExprSimplifyResult> {
         Ok(match self.membership(&arguments) {
-            Some(membership @ Membership { list: Expr::Literal(list, _), .. }) => {
+            Some(ref membership @ Membership { list: Expr::Literal(list, _), .. }) => {
                 ExprSimplifyResult::Simplified(membership.as_in_list(list)?)
             }
             _ => ExprSimplifyResult::Original(arguments),

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
-pub use request::{BlockFilter, Field, KeySet, Order, ReadMode, RowFilter, ScanCounters, ScanRequest};
+pub use request::{
+    BlockFilter, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest,
+};
 
 use crate::{Result, TableId, TableSpec, Timestamp};
 

@@ -19,6 +19,8 @@ pub struct ScanRequest {
     pub fields: Vec<Field>,
     /// Applied exactly.
     pub keys: KeySet,
+    /// Narrows `keys` further, by seeks. Applied exactly.
+    pub pattern: Option<Arc<dyn KeyPattern>>,
     /// Keeps the output rows whose [`Field::Stamp`] lies in the range. Applied exactly, and skips blocks.
     pub time_range: TimeRange,
     /// Skips blocks by their least and greatest values. It need not be consulted.
@@ -39,6 +41,7 @@ impl ScanRequest {
             as_of: None,
             fields,
             keys: KeySet::all(),
+            pattern: None,
             time_range: TimeRange::ALL,
             block_filter: None,
             row_filter: None,
@@ -106,6 +109,20 @@ pub enum Order {
     Any,
     Forward,
     Reverse,
+}
+
+/// A set of rowkeys that no list of spans can give, such as those with a certain second column.
+pub trait KeyPattern: Send + Sync {
+    /// `key` is a whole rowkey without its salt byte.
+    fn probe(&self, key: &[u8]) -> Probe;
+}
+
+/// What a [`KeyPattern`] says of one key, and of those that follow it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Probe {
+    pub matches: bool,
+    /// The answer is the same for every later key that is less than this. `None` is past every key.
+    pub until: Option<Vec<u8>>,
 }
 
 pub trait BlockFilter: Send + Sync {
