@@ -77,7 +77,7 @@ impl ScanExec {
     /// This scan in the given order, of which only the first `fetch` rows are needed, if it needs no sort for that.
     pub fn ordered(&self, order: &[PhysicalSortExpr], fetch: Option<usize>) -> Result<Option<Arc<dyn ExecutionPlan>>> {
         let scan = &self.scan;
-        let column = |position| Some(ident(&scan.columns[*scan.inputs.projection.get(position)?].name));
+        let column = |position: usize| Some(ident(&scan.columns[*scan.inputs.projection.get(position)?].name));
         let sort_column = |sorted: &PhysicalSortExpr| {
             let column = sorted_column(&to_logical(&sorted.expr, &column)?, &scan.columns)?;
             Some(SortColumn { column, options: sorted.options })

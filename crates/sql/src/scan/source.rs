@@ -87,7 +87,17 @@ impl Source {
     pub fn new(table: Arc<Table>, read: Read) -> Self {
         let columns: Arc<[_]> = SourceColumn::all(&table, &read).into();
         let schema = schema_of(columns.iter());
-        Self { table, hints: Vec::new(), read, as_of: None, obeys_settings: true, store: None, columns, schema, indexes: Arc::default() }
+        Self {
+            table,
+            hints: Vec::new(),
+            read,
+            as_of: None,
+            obeys_settings: true,
+            store: None,
+            columns,
+            schema,
+            indexes: Arc::default(),
+        }
     }
 
     /// A provider for any `SessionContext`. Each scan takes a snapshot of its own, and hidden columns are left out.
@@ -163,7 +173,7 @@ impl Source {
             }
         };
         let known_time = |expr, what| match time(expr)? {
-            Some(time) => Ok(time),
+            Some(time) => Result::<_>::Ok(time),
             None => bail!(InvalidParameterValue, "the time given to {what} must not be NULL"),
         };
         let mode = match &self.read {

@@ -136,7 +136,7 @@ impl Analysis<'_> {
                 (subject(expr).filter(Subject::is_bare)?, Test::Like(self.constant(pattern)?), *negated)
             }
             _ => {
-                let Membership { value, list, negated } = Membership::of(expr)?;
+                let Membership { value, list, negated, .. } = Membership::of(expr)?;
                 (subject(value)?, Test::InArray(self.constant(list)?), negated)
             }
         };
