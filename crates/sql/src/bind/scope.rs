@@ -41,6 +41,8 @@ pub(super) enum ItemKind {
     ScalarFunction,
     /// Rows that come from no table as it is now: a function's, a CTE's, a system table's.
     Computed,
+    /// A recursive CTE, within its own recursive term.
+    Recurring,
     /// A subquery, a view or a named join.
     Query,
 }
@@ -120,11 +122,6 @@ impl Scope {
         }
         self.columns.push(stamp);
         self
-    }
-
-    /// The same items, but a column must be named with its item's name, as those of `excluded` must.
-    pub fn qualified_only(self) -> Self {
-        Self { columns: Vec::new(), ..self }
     }
 
     /// Both scopes' names at once.

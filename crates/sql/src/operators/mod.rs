@@ -10,6 +10,7 @@
 //! | [`Series`] | integers, without ever holding them all | `generate_series` |
 //! | [`Shared`] | a plan's rows, computed once for the statement | a CTE that is read twice |
 
+mod exclusion;
 mod execution;
 mod generator;
 mod lateral;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 use datafusion::physical_planner::ExtensionPlanner;
 
+pub(crate) use exclusion::Exclusion;
 pub(crate) use generator::Generator;
 pub(crate) use lateral::{Lateral, Unmatched};
 pub(crate) use series::Series;

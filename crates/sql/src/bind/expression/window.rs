@@ -13,13 +13,17 @@ use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, 
 use super::call::inputs;
 use crate::bind::Binder;
 use crate::bind::marker::{has_subquery, is_window};
-use crate::bind::plan::contains;
+use crate::bind::plan::{contains, replace};
+use crate::operators::Exclusion;
+use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 
 impl Binder {
     pub(super) fn window_call(&mut self, name: &str, call: AggregateCall, window: &WindowType) -> Result<Typed> {
         self.level().clause.allow_window()?;
-        let spec = resolve(window, &self.level().windows)?;
+        let mut spec = resolve(window, &self.level().windows)?;
+        let exclusion = spec.order_by.last().and_then(exclusion);
+        spec.order_by.pop_if(|_| exclusion.is_some());
         let partition = self.values_of(&spec.partition_by)?;
         let mut order = self.sort_keys(&spec.order_by)?;
         let keys = partition.iter().chain(order.iter().map(|key| &key.value)).map(|key| &key.expr);
@@ -29,7 +33,16 @@ impl Binder {
         let frame = self.frame(spec.window_frame.as_ref(), &mut order)?;
         let partition_by = partition.into_iter().map(|key| self.comparable(key)).collect::<Result<_>>()?;
         let order_by = self.sorts(&order)?;
-        self.typing.window(name, call, Window { partition_by, order_by, frame })
+        let mut value = self.typing.window(name, call, Window { partition_by, order_by, frame })?;
+        if let Some(exclusion) = exclusion {
+            replace(&mut value.expr, |expr| {
+                let Expr::WindowFunction(call) = expr else { return Ok(None) };
+                let mut call = call.clone();
+                exclusion.apply(&mut call);
+                Ok(Some(Expr::WindowFunction(call)))
+            })?;
+        }
+        Ok(value)
     }
 
     /// May change the ordering key to a type that the frame's offsets can be added to.
@@ -150,6 +163,17 @@ fn resolve(window: &WindowType, definitions: &[ast::NamedWindowDefinition]) -> R
     }
     let order_by = [base.order_by, spec.order_by.clone()].concat();
     Ok(ast::WindowSpec { order_by, window_frame: spec.window_frame.clone(), ..base })
+}
+
+/// The frame's EXCLUDE comes as the window's last ordering key.
+fn exclusion(key: &ast::OrderByExpr) -> Option<Exclusion> {
+    let ast::Expr::Identifier(name) = &key.expr else { return None };
+    match name.value.as_str() {
+        marker::EXCLUDE_CURRENT_ROW => Some(Exclusion::CurrentRow),
+        marker::EXCLUDE_GROUP => Some(Exclusion::Group),
+        marker::EXCLUDE_TIES => Some(Exclusion::Ties),
+        _ => None,
+    }
 }
 
 fn constant(offset: Expr) -> Result<ScalarValue> {

@@ -1,5 +1,6 @@
 //! WITH. A CTE that is read once becomes part of its reader's plan; one that is read more often is computed once.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -25,6 +26,8 @@ pub(in crate::bind) struct Cte {
 
 enum Definition {
     Rows(Rows),
+    /// A write that has no RETURNING.
+    Silent,
     /// Within its own first term, where it has no rows yet.
     Starting,
     /// Within its own recursive term, where it is the rows of the previous round.
@@ -48,6 +51,11 @@ impl Binder {
         self.ctes.push(Cte { name, definition: Definition::Rows(Rows::new(plan, targets)) });
     }
 
+    /// Names a write that returns nothing, so that reading it is refused.
+    pub fn define_silent_cte(&mut self, name: String) {
+        self.ctes.push(Cte { name, definition: Definition::Silent });
+    }
+
     /// Afterwards forgets the CTEs that `bind` defined.
     pub fn in_own_with_scope<T>(&mut self, bind: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.ctes.len();
@@ -58,20 +66,14 @@ impl Binder {
 
     pub(super) fn with_counted(&mut self, query: &ast::Query) -> Result<()> {
         let Some(with) = &query.with else { return Ok(()) };
-        let mut mentions = std::collections::HashMap::<String, usize>::new();
-        let ControlFlow::<Infallible>::Continue(()) = ast::visit_relations(query, |name| {
-            if let [ast::ObjectNamePart::Identifier(name)] = name.0.as_slice() {
-                *mentions.entry(fold(name)).or_default() += 1;
-            }
-            ControlFlow::Continue(())
-        });
+        let mentions = mentions(query);
         self.define_all(with, |name| mentions.get(name).copied().unwrap_or(0))
     }
 
     /// `mentions` may count too many readers of a name, but not too few.
     fn define_all(&mut self, with: &ast::With, mentions: impl Fn(&str) -> usize) -> Result<()> {
         let first = self.ctes.len();
-        for cte in &with.cte_tables {
+        for cte in definition_order(with)? {
             let name = fold(&cte.alias.name);
             if self.ctes[first..].iter().any(|earlier| earlier.name == name) {
                 bail!(DuplicateAlias, "WITH query name \"{name}\" specified more than once");
@@ -165,8 +167,11 @@ impl Binder {
     /// The CTE of this name, as an item in FROM.
     pub(in crate::bind) fn read_cte(&mut self, name: &str) -> Result<Option<Relation>> {
         let Some(cte) = self.ctes.iter_mut().rev().find(|cte| cte.name == name) else { return Ok(None) };
+        let kind =
+            if let Definition::Recurring { .. } = cte.definition { ItemKind::Recurring } else { ItemKind::Computed };
         let rows = match &mut cte.definition {
             Definition::Rows(rows) => rows.clone(),
+            Definition::Silent => bail!(FeatureNotSupported, "WITH query \"{name}\" does not have a RETURNING clause"),
             Definition::Starting => {
                 bail!(
                     InvalidRecursion,
@@ -190,9 +195,41 @@ impl Binder {
             }
         };
         let mut relation = self.relation(rows, name)?;
-        relation.scope = relation.scope.of_kind(ItemKind::Computed);
+        relation.scope = relation.scope.of_kind(kind);
         Ok(Some(relation))
     }
+}
+
+/// How often each bare name stands as a relation in the query.
+fn mentions(query: &ast::Query) -> HashMap<String, usize> {
+    let mut mentions = HashMap::new();
+    let ControlFlow::<Infallible>::Continue(()) = ast::visit_relations(query, |name| {
+        if let [ast::ObjectNamePart::Identifier(name)] = name.0.as_slice() {
+            *mentions.entry(fold(name)).or_default() += 1;
+        }
+        ControlFlow::Continue(())
+    });
+    mentions
+}
+
+/// Under RECURSIVE a CTE may read later ones, which are then defined before it.
+fn definition_order(with: &ast::With) -> Result<Vec<&ast::Cte>> {
+    if !with.recursive {
+        return Ok(with.cte_tables.iter().collect());
+    }
+    let mut waiting: Vec<_> =
+        with.cte_tables.iter().map(|cte| (cte, fold(&cte.alias.name), mentions(&cte.query))).collect();
+    let mut order = Vec::new();
+    while !waiting.is_empty() {
+        let ready = waiting
+            .iter()
+            .position(|(_, name, read)| waiting.iter().all(|(_, other, _)| other == name || !read.contains_key(other)));
+        let Some(ready) = ready else {
+            bail!(FeatureNotSupported, "mutual recursion between WITH items is not implemented")
+        };
+        order.push(waiting.remove(ready).0);
+    }
+    Ok(order)
 }
 
 fn targets_over(plan: &LogicalPlan, columns: Vec<OutputColumn>) -> Vec<Target> {

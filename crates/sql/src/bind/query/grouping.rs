@@ -15,6 +15,7 @@ use crate::bind::marker::{Marker, is_aggregate, is_window};
 use crate::bind::plan::{aggregation, balanced, columns_of, contains, intern, named, projection, replace, when};
 use crate::bind::scope::{ItemKind, find};
 use crate::bind::{Binder, Clause, Scope, Target};
+use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 
 /// PostgreSQL's limits.
@@ -61,14 +62,24 @@ impl Grouping {
 impl Binder {
     pub(super) fn group_by(&mut self, items: &[ast::Expr], targets: &mut [Target]) -> Result<Grouping> {
         let mut grouping = Grouping { keys: Vec::new(), sets: vec![Vec::new()] };
-        for item in items {
+        let is_distinct =
+            matches!(items.first(), Some(ast::Expr::Identifier(name)) if name.value == marker::DISTINCT_SETS);
+        for item in &items[usize::from(is_distinct)..] {
             let sets = self.grouping_sets(item, targets, &mut grouping)?;
             check_set_count(sets.len() * grouping.sets.len())?;
-            grouping.sets = grouping.sets.iter().flat_map(|left| sets.iter().map(move |right| [&left[..], right].concat())).collect();
+            grouping.sets = grouping
+                .sets
+                .iter()
+                .flat_map(|left| sets.iter().map(move |right| [&left[..], right].concat()))
+                .collect();
         }
         for set in &mut grouping.sets {
             set.sort_unstable();
             set.dedup();
+        }
+        if is_distinct {
+            grouping.sets.sort_unstable();
+            grouping.sets.dedup();
         }
         Ok(grouping)
     }
@@ -97,18 +108,26 @@ impl Binder {
             _ => return Ok(vec![self.grouping_keys(std::slice::from_ref(item), targets, grouping)?]),
         };
         check_set_count(groups.len() + 1)?;
-        let groups: Sets = groups.iter().map(|group| self.grouping_keys(group, targets, grouping)).collect::<Result<_>>()?;
+        let groups: Sets =
+            groups.iter().map(|group| self.grouping_keys(group, targets, grouping)).collect::<Result<_>>()?;
         if !is_cube {
             return Ok((0..=groups.len()).rev().map(|length| groups[..length].concat()).collect());
         }
         if groups.len() > CUBE_ITEMS_MAX {
             bail!(TooManyColumns, "CUBE is limited to {CUBE_ITEMS_MAX} elements");
         }
-        let subset = |bits: usize| groups.iter().enumerate().filter(move |(bit, _)| bits >> bit & 1 == 1).flat_map(|(_, keys)| keys.clone());
+        let subset = |bits: usize| {
+            groups.iter().enumerate().filter(move |(bit, _)| bits >> bit & 1 == 1).flat_map(|(_, keys)| keys.clone())
+        };
         Ok((0..1 << groups.len()).rev().map(|bits| subset(bits).collect()).collect())
     }
 
-    fn grouping_keys(&mut self, items: &[ast::Expr], targets: &mut [Target], grouping: &mut Grouping) -> Result<Vec<usize>> {
+    fn grouping_keys(
+        &mut self,
+        items: &[ast::Expr],
+        targets: &mut [Target],
+        grouping: &mut Grouping,
+    ) -> Result<Vec<usize>> {
         let mut keys = Vec::new();
         for item in items {
             let key = match unnested(item) {
@@ -117,7 +136,9 @@ impl Binder {
                     continue;
                 }
                 // Unlike in ORDER BY, an input's name wins over an output's.
-                ast::Expr::Identifier(name) if find(&self.level().scope.columns, None, &fold(name))?.is_some() => self.value(item)?,
+                ast::Expr::Identifier(name) if find(&self.level().scope.columns, None, &fold(name))?.is_some() => {
+                    self.value(item)?
+                }
                 _ => self.target_or_value(item, targets, "GROUP BY")?,
             };
             if contains(&key.expr, is_aggregate) {
@@ -132,7 +153,13 @@ impl Binder {
     }
 
     /// Groups the plan's rows, and rewrites the expressions as expressions over the groups.
-    pub(super) fn group(&mut self, plan: LogicalPlan, grouping: Grouping, exprs: &mut [&mut Expr], scope: &Scope) -> Result<LogicalPlan> {
+    pub(super) fn group(
+        &mut self,
+        plan: LogicalPlan,
+        grouping: Grouping,
+        exprs: &mut [&mut Expr],
+        scope: &Scope,
+    ) -> Result<LogicalPlan> {
         let mut values: Vec<Typed> = grouping.keys.clone();
         let mut inputs: Vec<&mut Expr> = values.iter_mut().map(|value| &mut value.expr).collect();
         let plan = self.lower(plan, &mut inputs)?;
@@ -141,7 +168,8 @@ impl Binder {
         let plan = self.compute(plan, &mut forms)?;
 
         let grouping_id = self.fresh("grouping");
-        let mut groups = Groups { binder: self, grouping: &grouping, scope, values, forms, grouping_id, aggregates: Vec::new() };
+        let mut groups =
+            Groups { binder: self, grouping: &grouping, scope, values, forms, grouping_id, aggregates: Vec::new() };
         for expr in exprs {
             match grouping.position(expr) {
                 Some(key) => **expr = groups.key(key)?,
@@ -156,7 +184,9 @@ impl Binder {
         let sets = grouping.sets.iter().map(|set| set.iter().map(|key| forms[*key].clone()).collect()).collect();
         let plan = aggregation(plan, vec![Expr::GroupingSet(GroupingSet::GroupingSets(sets))], aggregates)?;
         let rename = |column: Expr| match column.try_as_col() {
-            Some(id) if id.name == Aggregate::INTERNAL_GROUPING_ID => named(cast(column, DataType::UInt64), &grouping_id),
+            Some(id) if id.name == Aggregate::INTERNAL_GROUPING_ID => {
+                named(cast(column, DataType::UInt64), &grouping_id)
+            }
             _ => column,
         };
         let columns = columns_of(&plan).into_iter().map(rename).collect();
@@ -217,7 +247,11 @@ impl Groups<'_> {
     }
 
     fn any_value(&mut self, value: Typed) -> Result<Expr> {
-        let mut any = self.binder.typing.aggregate("any_value", AggregateCall { arguments: vec![value], ..Default::default() })?.expr;
+        let mut any = self
+            .binder
+            .typing
+            .aggregate("any_value", AggregateCall { arguments: vec![value], ..Default::default() })?
+            .expr;
         replace(&mut any, |expr| Ok(is_aggregate(expr).then(|| self.binder.output_of(expr, &mut self.aggregates))))?;
         Ok(any)
     }
@@ -225,7 +259,10 @@ impl Groups<'_> {
     /// A column that is not a key has one value in a group if its table's whole primary key is among the keys.
     fn dependent_column(&mut self, column: &Column) -> Result<Expr> {
         let Some((item, described)) = self.scope.describe(column) else {
-            bail!(GroupingError, "column \"{column}\" must appear in the GROUP BY clause or be used in an aggregate function");
+            bail!(
+                GroupingError,
+                "column \"{column}\" must appear in the GROUP BY clause or be used in an aggregate function"
+            );
         };
         if let Some(item) = item
             && let ItemKind::Table(table) = &item.kind
@@ -246,9 +283,14 @@ impl Groups<'_> {
         let mut terms = vec![lit(0_i32)];
         for (bit, argument) in arguments.iter().rev().enumerate() {
             let Some(key) = self.grouping.position(argument) else {
-                bail!(GroupingError, "arguments to GROUPING must be grouping expressions of the associated query level");
+                bail!(
+                    GroupingError,
+                    "arguments to GROUPING must be grouping expressions of the associated query level"
+                );
             };
-            if let Some(place) = order.iter().rev().position(|own| *own == key).filter(|_| !self.grouping.is_always_key(key)) {
+            if let Some(place) =
+                order.iter().rev().position(|own| *own == key).filter(|_| !self.grouping.is_always_key(key))
+            {
                 let mask = 1_u64.checked_shl(place as u32).unwrap_or(0);
                 let is_left_out = (Expr::Column(self.grouping_id.clone()) & lit(mask)).not_eq(lit(0_u64));
                 terms.push(when(is_left_out, lit(1_i32 << bit), Some(lit(0_i32))));

@@ -28,19 +28,23 @@ pub(super) struct Limit<'a> {
 impl Binder {
     pub(super) fn limit<'a>(&mut self, query: &'a ast::Query) -> Result<Limit<'a>> {
         let (count, offset) = match &query.limit_clause {
-            Some(LimitClause::LimitOffset { limit, offset, .. }) => (limit.as_ref(), offset.as_ref().map(|offset| &offset.value)),
+            Some(LimitClause::LimitOffset { limit, offset, .. }) => {
+                (limit.as_ref(), offset.as_ref().map(|offset| &offset.value))
+            }
             Some(LimitClause::OffsetCommaLimit { .. }) => bail!(SyntaxError, "LIMIT #,# syntax is not supported"),
             None => (None, None),
         };
         let mut limit = Limit::default();
         match offset {
             Some(ast::Expr::BinaryOp { left, op: BinaryOperator::Eq, right }) => limit.after_key = Some([left, right]),
-            Some(offset) => limit.offset = Some(self.row_count(offset, "OFFSET", SqlState::InvalidRowCountInResultOffsetClause)?),
+            Some(offset) => {
+                limit.offset = Some(self.row_count(offset, "OFFSET", SqlState::InvalidRowCountInResultOffsetClause)?)
+            }
             None => {}
         }
         if let Some(fetch) = &query.fetch {
             refuse([(fetch.percent, "FETCH .. PERCENT")])?;
-            if count.is_some() {
+            if count.is_some() && (fetch.quantity.is_some() || !fetch.with_ties) {
                 bail!(SyntaxError, "multiple LIMIT clauses not allowed");
             }
             if fetch.with_ties && query.order_by.is_none() {
@@ -63,38 +67,56 @@ impl Binder {
         Ok(count)
     }
 
-    pub(super) fn limited(&mut self, mut rows: Rows, Limit { mut count, mut offset, with_ties, .. }: Limit) -> Result<Rows> {
+    pub(super) fn limited(
+        &mut self,
+        mut rows: Rows,
+        Limit { mut count, mut offset, with_ties, .. }: Limit,
+    ) -> Result<Rows> {
         if count.is_none() && offset.is_none() {
             return Ok(rows);
         }
         // DataFusion wants constants, so counts that take a subquery are outer values of the rest of the query.
-        let mut computed: Vec<&mut Expr> = count.iter_mut().chain(&mut offset).filter(|count| has_subquery(count) || count.is_volatile()).collect();
+        let mut computed: Vec<&mut Expr> =
+            count.iter_mut().chain(&mut offset).filter(|count| has_subquery(count) || count.is_volatile()).collect();
         let counts = self.lift(one_row(), &mut computed)?;
         let counts = self.compute(counts, computed.iter_mut().map(|count| &mut **count))?;
         let is_computed = !computed.is_empty();
         computed.into_iter().try_for_each(|count| refer_outwards(count, &counts))?;
 
         if let Some(count) = count.take_if(|_| with_ties) {
-            let mut place = rank().order_by(self.sorts(&rows.order)?).window_frame(WindowFrame::new(Some(false))).build()?;
+            let mut place =
+                rank().order_by(self.sorts(&rows.order)?).window_frame(WindowFrame::new(Some(false))).build()?;
             let plan = self.windows(rows.plan, &mut [&mut place], &[])?;
-            let skipped = offset.clone().map_or(lit(0_i64), |offset| when(offset.clone().is_null(), lit(0_i64), Some(offset)));
-            let is_wanted = (cast(place, Type::Int8.arrow_type()) - skipped).lt_eq(count.clone()).and(count.gt(lit(0_i64)));
+            let skipped =
+                offset.clone().map_or(lit(0_i64), |offset| when(offset.clone().is_null(), lit(0_i64), Some(offset)));
+            let is_wanted =
+                (cast(place, Type::Int8.arrow_type()) - skipped).lt_eq(count.clone()).and(count.gt(lit(0_i64)));
             rows = Rows { plan: selection(plan, vec![is_wanted])?, is_sorted: false, ..rows };
         }
         rows = self.sorted(rows)?;
         rows.plan = limitation(rows.plan, offset, count);
         if is_computed {
-            rows = Rows { plan: self.join_lateral(counts, rows.plan, None, Unmatched::Dropped)?, is_sorted: false, ..rows };
+            rows = Rows {
+                plan: self.join_lateral(counts, rows.plan, None, Unmatched::Dropped)?,
+                is_sorted: false,
+                ..rows
+            };
         }
         Ok(rows)
     }
 
     /// The condition for the rows after a key, in the key's own order, which becomes the query's.
-    pub(super) fn resume_after(&mut self, sides: [&ast::Expr; 2], scope: &Scope, order: &mut Vec<SortKey>) -> Result<Expr> {
+    pub(super) fn resume_after(
+        &mut self,
+        sides: [&ast::Expr; 2],
+        scope: &Scope,
+        order: &mut Vec<SortKey>,
+    ) -> Result<Expr> {
         let [names, values] = sides.map(|side| row_items(side).unwrap_or_else(|| vec![unnested(side)]));
         let names = self.within(scope, Clause::Limit, |binder| binder.values_of(names))?;
         let values = self.within(&Scope::empty(), Clause::Limit, |binder| binder.values_of(values))?;
-        let key = key_order(scope).ok_or_else(|| Error::unsupported("OFFSET by key on anything but one table with a key"))?;
+        let key =
+            key_order(scope).ok_or_else(|| Error::unsupported("OFFSET by key on anything but one table with a key"))?;
         if !names.iter().eq(key.iter().map(|part| &part.value)) || values.len() != key.len() {
             bail!(SyntaxError, "OFFSET by key must name the whole key, in order, and give a value for each column");
         }

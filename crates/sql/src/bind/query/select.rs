@@ -10,6 +10,7 @@ use super::{Ending, Rows};
 use crate::bind::clause::Level;
 use crate::bind::marker::{is_aggregate, is_set_function, is_window};
 use crate::bind::plan::{contains, selection};
+use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Clause, Relation, Target, refuse};
 use crate::syntax::words::fold;
 
@@ -27,7 +28,11 @@ impl Binder {
     pub(super) fn select(&mut self, select: &ast::Select, ending: Ending) -> Result<Rows> {
         refuse_foreign_clauses(select)?;
         let Relation { mut plan, scope, order: input_order, mut conditions } = self.select_from(select)?;
-        let level = Level { windows: select.named_window.as_slice().into(), order: input_order.clone(), ..Level::new(&scope, Clause::Select) };
+        let level = Level {
+            windows: select.named_window.as_slice().into(),
+            order: input_order.clone(),
+            ..Level::new(&scope, Clause::Select)
+        };
         let Clauses { targets, condition, grouping, mut having, mut order, mut distinct_on } =
             self.at_level(level, |binder| binder.clauses(select, ending.order_by))?;
 
@@ -38,18 +43,37 @@ impl Binder {
         }
         let mut rows = Rows { order, ..Rows::new(plan, targets) };
         let mut has = |kind: fn(&Expr) -> bool| {
-            rows.values_mut().any(|value| contains(value, kind)) || distinct_on.iter().any(|key| contains(&key.expr, kind))
+            rows.values_mut().any(|value| contains(value, kind))
+                || distinct_on.iter().any(|key| contains(&key.expr, kind))
         };
+        if let Some(item) = scope.items.iter().find(|item| matches!(item.kind, ItemKind::Recurring)) {
+            if item.nullable {
+                bail!(
+                    InvalidRecursion,
+                    "recursive reference to query \"{}\" must not appear within an outer join",
+                    item.name
+                );
+            }
+            if has(is_aggregate) {
+                bail!(InvalidRecursion, "aggregate functions are not allowed in a recursive query's recursive term");
+            }
+        }
         let is_grouped = grouping.is_some() || having.is_some() || has(is_aggregate);
         let (has_windows, has_sets) = (has(is_window), has(is_set_function));
         let is_distinct = matches!(select.distinct, Some(Distinct::Distinct | Distinct::On(_)));
-        let merging = [(is_grouped, "aggregation"), (is_distinct, "DISTINCT"), (has_windows, "window functions"), (has_sets, "set-returning functions")];
+        let merging = [
+            (is_grouped, "aggregation"),
+            (is_distinct, "DISTINCT"),
+            (has_windows, "window functions"),
+            (has_sets, "set-returning functions"),
+        ];
         if let Some((_, clause)) = merging.iter().find(|(present, _)| *present && !ending.locks.is_empty()) {
             bail!(FeatureNotSupported, "FOR UPDATE and FOR SHARE are not allowed with {clause}");
         }
 
         let mut plan = std::mem::take(&mut rows.plan);
-        let mut exprs: Vec<&mut Expr> = rows.values_mut().chain(distinct_on.iter_mut().map(|key| &mut key.expr)).collect();
+        let mut exprs: Vec<&mut Expr> =
+            rows.values_mut().chain(distinct_on.iter_mut().map(|key| &mut key.expr)).collect();
         if is_grouped {
             let mut grouped: Vec<&mut Expr> = exprs.iter_mut().map(|expr| &mut **expr).chain(&mut having).collect();
             plan = self.group(plan, grouping.unwrap_or_default(), &mut grouped, &scope)?;
@@ -84,15 +108,19 @@ impl Binder {
         let mut condition = |expr: &Option<ast::Expr>, clause: Clause| {
             expr.as_ref().map(|expr| self.in_clause(clause, |binder| binder.boolean(expr, clause.name()))).transpose()
         };
-        let (condition, having) = (condition(&select.selection, Clause::Where)?, condition(&select.having, Clause::Having)?);
+        let (condition, having) =
+            (condition(&select.selection, Clause::Where)?, condition(&select.having, Clause::Having)?);
         let order = self.order_by(order_by, &mut targets)?;
         let grouping = match &select.group_by {
             GroupByExpr::Expressions(items, _) if items.is_empty() => None,
-            GroupByExpr::Expressions(items, _) => Some(self.in_clause(Clause::GroupBy, |binder| binder.group_by(items, &mut targets))?),
+            GroupByExpr::Expressions(items, _) => {
+                Some(self.in_clause(Clause::GroupBy, |binder| binder.group_by(items, &mut targets))?)
+            }
             GroupByExpr::All(_) => bail!(SyntaxError, "syntax error at or near \"ALL\""),
         };
         let keys = if let Some(Distinct::On(keys)) = &select.distinct { keys.as_slice() } else { &[] };
-        let distinct_on = keys.iter().map(|key| self.target_or_value(key, &mut targets, "DISTINCT ON")).collect::<Result<_>>()?;
+        let distinct_on =
+            keys.iter().map(|key| self.target_or_value(key, &mut targets, "DISTINCT ON")).collect::<Result<_>>()?;
         Ok(Clauses { targets, condition, grouping, having, order, distinct_on })
     }
 
@@ -106,7 +134,8 @@ impl Binder {
             bail!(SyntaxError, "SELECT DISTINCT must have at least one column");
         }
         let plan = std::mem::take(&mut rows.plan);
-        rows.plan = self.group(plan, Grouping::by(keys), &mut rows.values_mut().collect::<Vec<_>>(), &Default::default())?;
+        rows.plan =
+            self.group(plan, Grouping::by(keys), &mut rows.values_mut().collect::<Vec<_>>(), &Default::default())?;
         Ok(rows)
     }
 
@@ -114,17 +143,23 @@ impl Binder {
     fn distinct_on(&mut self, mut rows: Rows, keys: Vec<Typed>) -> Result<Rows> {
         let is_key = |sort: &SortKey| keys.iter().any(|key| key.expr == sort.value.expr);
         let leading = rows.order.iter().take_while(|sort| is_key(sort)).count();
-        let unsorted: Vec<&Typed> = keys.iter().filter(|key| rows.order[..leading].iter().all(|sort| sort.value.expr != key.expr)).collect();
+        let unsorted: Vec<&Typed> =
+            keys.iter().filter(|key| rows.order[..leading].iter().all(|sort| sort.value.expr != key.expr)).collect();
         if leading < rows.order.len() && !unsorted.is_empty() {
             bail!(InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions");
         }
         let key_count = leading + unsorted.len();
-        rows.order.extend(unsorted.into_iter().map(|key| SortKey { value: key.clone(), descending: false, nulls_first: false }));
+        rows.order.extend(unsorted.into_iter().map(|key| SortKey {
+            value: key.clone(),
+            descending: false,
+            nulls_first: false,
+        }));
         rows = self.compute_order(rows)?;
         let mut partition = self.sorts(&rows.order)?;
         let within = partition.split_off(key_count);
         let partition = partition.into_iter().map(|key| key.expr).collect();
-        let mut number = row_number().partition_by(partition).order_by(within).window_frame(WindowFrame::new(Some(true))).build()?;
+        let mut number =
+            row_number().partition_by(partition).order_by(within).window_frame(WindowFrame::new(Some(true))).build()?;
         let plan = self.windows(rows.plan, &mut [&mut number], &[])?;
         rows.order.truncate(key_count);
         Ok(Rows { plan: selection(plan, vec![number.eq(lit(1_u64))])?, ..rows })
@@ -134,7 +169,8 @@ impl Binder {
 /// Keys that keep each set-returning function's rows in their own order: the ordinalities among the later columns.
 fn ordinalities(rows: &Rows, first_column: usize) -> Vec<SortKey> {
     let columns = rows.plan.schema().columns().into_iter().skip(first_column);
-    let key = |column| SortKey { value: Typed::new(Expr::Column(column), Type::Int8), descending: false, nulls_first: false };
+    let key =
+        |column| SortKey { value: Typed::new(Expr::Column(column), Type::Int8), descending: false, nulls_first: false };
     columns.filter(|column| column.name.starts_with("ordinality#")).map(key).collect()
 }
 
@@ -148,8 +184,14 @@ fn refuse_foreign_clauses(select: &ast::Select) -> Result<()> {
         (select.top.is_some(), "SELECT TOP"),
         (!select.lateral_views.is_empty(), "LATERAL VIEW"),
         (!select.connect_by.is_empty(), "CONNECT BY"),
-        (!select.cluster_by.is_empty() || !select.distribute_by.is_empty() || !select.sort_by.is_empty(), "CLUSTER, DISTRIBUTE or SORT BY"),
+        (
+            !select.cluster_by.is_empty() || !select.distribute_by.is_empty() || !select.sort_by.is_empty(),
+            "CLUSTER, DISTRIBUTE or SORT BY",
+        ),
         (select.qualify.is_some(), "QUALIFY"),
-        (matches!(&select.group_by, GroupByExpr::Expressions(_, modifiers) if !modifiers.is_empty()), "GROUPING SETS without a comma before it"),
+        (
+            matches!(&select.group_by, GroupByExpr::Expressions(_, modifiers) if !modifiers.is_empty()),
+            "GROUPING SETS without a comma before it",
+        ),
     ])
 }

@@ -25,7 +25,12 @@ pub mod marker {
     pub const BETWEEN_SYMMETRIC: &str = "between symmetric";
     pub const NEXT_VALUE_FOR: &str = "next value for";
     pub const ROWS_FROM: &str = "rows from";
-    /// Not a function: it begins the name after OF in a locking clause that was written with KEY.
+
+    // These stand as plain names.
+    pub const DISTINCT_SETS: &str = "distinct sets";
+    pub const EXCLUDE_CURRENT_ROW: &str = "exclude current row";
+    pub const EXCLUDE_GROUP: &str = "exclude group";
+    pub const EXCLUDE_TIES: &str = "exclude ties";
     pub const WEAKER_LOCK: &str = "weaker lock";
 }
 

@@ -6,6 +6,11 @@
 //! | `FROM ONLY t` | `FROM t`, since no table inherits from another |
 //! | `FROM t(m.extra INTEGER)` | `FROM t(m.extra::INTEGER)` |
 //! | `FROM ROWS FROM (f(), g())` | `FROM "rows from"(f(), g())` |
+//! | `GROUP BY DISTINCT a` | `GROUP BY "distinct sets", a` |
+//! | `ORDER BY a USING >` | `ORDER BY a DESC` |
+//! | `ORDER BY a ROWS 1 PRECEDING EXCLUDE TIES` | `ORDER BY a, "exclude ties" ROWS 1 PRECEDING` |
+//! | `FETCH FIRST (1 + 1) ROWS ONLY` | `LIMIT (1 + 1)` |
+//! | `FETCH FIRST (1 + 1) ROWS WITH TIES` | `LIMIT (1 + 1) FETCH FIRST ROWS WITH TIES` |
 //! | `FOR NO KEY UPDATE`, `FOR KEY SHARE` | `FOR UPDATE OF "weaker lock"`, `FOR SHARE OF "weaker lock"` |
 //! | `FOR KEY SHARE OF a` | `FOR SHARE OF "weaker lock".a` |
 //! | `FOR UPDATE OF a, b` | `FOR UPDATE OF a FOR UPDATE OF b` |
@@ -42,6 +47,11 @@ struct Group {
     in_from: bool,
     /// These parentheses follow a name in FROM: they hold arguments or dynamic columns.
     follows_relation: bool,
+    has_order: bool,
+    /// Where in the output a window's frame begins.
+    frame_start: Option<usize>,
+    /// The count of a FETCH is being read as that of a LIMIT.
+    in_fetch: bool,
     /// Locking clauses, held back until the query ends.
     locks: Vec<TokenWithSpan>,
 }
@@ -109,6 +119,27 @@ impl Rewriter {
                     return self.hold_lock(strength, is_weaker, token.span);
                 }
             }
+            Keyword::ALL if self.follows_group_by() => return,
+            Keyword::DISTINCT if self.follows_group_by() => {
+                self.emit(Token::make_word(marker::DISTINCT_SETS, Some('"')), token.span);
+                return self.emit(Token::Comma, token.span);
+            }
+            Keyword::ORDER => self.group.has_order = true,
+            Keyword::USING if self.group.has_order && matches!(self.ahead(0), Token::Lt | Token::Gt) => {
+                let direction = if *self.ahead(0) == Token::Lt { "ASC" } else { "DESC" };
+                self.input.pop_front();
+                return self.emit(Token::make_keyword(direction), token.span);
+            }
+            Keyword::FETCH if self.sees_computed_fetch() => {
+                self.input.pop_front();
+                self.group.in_fetch = true;
+                return self.word(Keyword::LIMIT, TokenWithSpan::new(Token::make_keyword("LIMIT"), token.span));
+            }
+            Keyword::ROW | Keyword::ROWS if self.group.in_fetch => return self.end_fetch(token),
+            Keyword::ROWS | Keyword::RANGE | Keyword::GROUPS if !self.group.has_select => {
+                self.group.frame_start = Some(self.output.len());
+            }
+            Keyword::EXCLUDE if self.move_exclusion(token.span) => return,
             Keyword::ON | Keyword::RETURNING => self.release_locks(),
             _ => {}
         }
@@ -171,6 +202,47 @@ impl Rewriter {
                 && matches!(self.ahead(0), Token::Word(_))
                 && !is_one_of(self.ahead(0), RESERVED)
             || is_one_of(before, &["all", "distinct"]) && is_one_of(self.behind(2), &["union", "intersect", "except"])
+    }
+
+    fn follows_group_by(&self) -> bool {
+        is_one_of(self.behind(1), &["by"]) && is_one_of(self.behind(2), &["group"])
+    }
+
+    /// Whether FETCH is followed by a count that is more than the one token that sqlparser reads.
+    fn sees_computed_fetch(&self) -> bool {
+        !matches!(self.behind(1), Token::EOF | Token::SemiColon)
+            && is_one_of(self.ahead(0), &["first", "next"])
+            && ![1, 2].into_iter().any(|distance| is_one_of(self.ahead(distance), &["row", "rows", "percent"]))
+    }
+
+    fn end_fetch(&mut self, rows: TokenWithSpan) {
+        self.group.in_fetch = false;
+        if self.sees(&["only"]) {
+            self.input.pop_front();
+        } else {
+            ["FETCH", "FIRST"].into_iter().for_each(|word| self.emit(Token::make_keyword(word), rows.span));
+            self.output.push(rows);
+        }
+    }
+
+    /// Consumes what follows EXCLUDE, if it ends a frame.
+    fn move_exclusion(&mut self, span: Span) -> bool {
+        let spellings: [(&[&str], _); 4] = [
+            (&["current", "row"], Some(marker::EXCLUDE_CURRENT_ROW)),
+            (&["group"], Some(marker::EXCLUDE_GROUP)),
+            (&["ties"], Some(marker::EXCLUDE_TIES)),
+            (&["no", "others"], None),
+        ];
+        let found = spellings.into_iter().find(|(words, _)| self.sees(words));
+        let (Some(start), Some((words, name))) = (self.group.frame_start, found) else { return false };
+        self.input.drain(..words.len());
+        if let Some(name) = name {
+            let mut key =
+                if self.group.has_order { vec![Token::Comma] } else { ["ORDER", "BY"].map(Token::make_keyword).into() };
+            key.push(Token::make_word(name, Some('"')));
+            self.output.splice(start..start, key.into_iter().map(|token| TokenWithSpan::new(token, span)));
+        }
+        true
     }
 
     /// Consumes what follows FOR, if it is a lock's strength. Gives its last word, and whether it names the KEY.
