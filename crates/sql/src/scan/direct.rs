@@ -14,13 +14,13 @@ use datafusion::physical_plan::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream;
 
-use super::Source;
 use super::filter::{Check, Evaluator};
 use super::order::SortColumn;
 use super::plan::{Inputs, Scan};
-use super::pushdown::{Predicates, sorted_column};
+use super::pushdown::{Condition, Predicates, sorted_column};
 use super::shape::schema_of;
 use super::source::is_local;
+use super::{Source, SourceColumn};
 use crate::execute::{Compiled, Execution};
 
 /// Past this many rows, planning is a small part of the cost, and parallel partitions begin to pay.
@@ -38,10 +38,31 @@ pub struct DirectScan {
 }
 
 struct Analysis {
+    filters: CompiledFilters,
+    sort: Vec<SortColumn>,
+}
+
+/// Filters that may hold parameters.
+pub(super) struct CompiledFilters {
     predicates: Predicates,
     constants: Vec<Compiled>,
-    checks: Arc<[Arc<Check>]>,
-    sort: Vec<SortColumn>,
+    pub checks: Arc<[Arc<Check>]>,
+}
+
+impl CompiledFilters {
+    /// `columns` are the source's, and then its indexes' expressions.
+    pub fn new(filters: &[Expr], columns: &[SourceColumn]) -> Result<Self> {
+        let predicates = Predicates::new(filters, columns);
+        let constants = predicates.constants().iter().map(|it| Compiled::new(it.clone(), &DFSchema::empty()));
+        let compile = |expr, schema: &DFSchema| Compiled::new(expr, schema).map(Evaluator::Compiled);
+        let checks = filters.iter().map(|filter| Check::new(filter.clone(), columns, compile));
+        Ok(Self { constants: constants.collect::<Result<_>>()?, predicates, checks: checks.collect::<Result<_>>()? })
+    }
+
+    pub fn conditions(&self, columns: &[SourceColumn], execution: &Execution) -> Result<Vec<Condition>> {
+        let constants = self.constants.iter().map(|constant| constant.value(execution));
+        Ok(self.predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, columns))
+    }
 }
 
 impl DirectScan {
@@ -66,7 +87,8 @@ impl DirectScan {
             return Ok(Some(Box::pin(RecordBatchStreamAdapter::new(schema, stream::iter([Ok(rows)])))));
         }
         let Some(reader) = scan.open(1, None).await?.pop() else { return Ok(None) };
-        let batches = stream::try_unfold(reader, |mut reader| async { Ok(reader.next().await?.map(|rows| (rows, reader))) });
+        let batches =
+            stream::try_unfold(reader, |mut reader| async { Ok(reader.next().await?.map(|rows| (rows, reader))) });
         Ok(Some(Box::pin(RecordBatchStreamAdapter::new(schema, batches))))
     }
 
@@ -77,10 +99,9 @@ impl DirectScan {
         if reading.filter.is_some() {
             return Ok(None);
         }
-        let constants = analysis.constants.iter().map(|constant| constant.value(execution));
         let inputs = Inputs {
-            conditions: analysis.predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, &reading.indexes.columns),
-            checks: analysis.checks.clone(),
+            conditions: analysis.filters.conditions(&reading.indexes.columns, execution)?,
+            checks: analysis.filters.checks.clone(),
             projection: self.projection.clone(),
             schema: self.schema.clone(),
         };
@@ -90,7 +111,7 @@ impl DirectScan {
             sort => scan.ordered(sort, limit)?,
         };
         match scan {
-            Some(scan) if scan.reads_at_most(SHORT_ROWS_MAX)? => Ok(Some(scan)),
+            Some(scan) if scan.estimated_rows_read()? <= SHORT_ROWS_MAX => Ok(Some(scan)),
             _ => Ok(None),
         }
     }
@@ -102,10 +123,6 @@ impl DirectScan {
             Some(SortColumn { column: sorted_column(&unnormalize_col(sorted.expr.clone()), columns)?, options })
         };
         let Some(sort) = self.order.iter().map(sort_column).collect() else { return Ok(None) };
-        let predicates = Predicates::new(&self.filters, columns);
-        let constants = predicates.constants().iter().map(|constant| Compiled::new(constant.clone(), &DFSchema::empty()));
-        let compile = |expr, schema: &DFSchema| Compiled::new(expr, schema).map(Evaluator::Compiled);
-        let checks = self.filters.iter().map(|filter| Check::new(filter.clone(), self.source.columns(), compile));
-        Ok(Some(Analysis { constants: constants.collect::<Result<_>>()?, predicates, checks: checks.collect::<Result<_>>()?, sort }))
+        Ok(Some(Analysis { filters: CompiledFilters::new(&self.filters, columns)?, sort }))
     }
 }

@@ -3,10 +3,9 @@
 //! Invariant: a scan that promises an order has one partition.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bennu_store::ScanCounters;
-use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, Statistics, internal_datafusion_err};
 use datafusion::config::ConfigOptions;
@@ -37,14 +36,12 @@ use super::reader::Reader;
 /// With fewer rows than this, another partition costs more in tasks and exchanges than it saves.
 const PARTITION_ROWS_MIN: usize = 32_768;
 
-/// For the statistics by which joins are planned: a view, or the widest fixed type.
-const VALUE_BYTES: usize = 16;
-
 #[derive(Clone)]
 pub(super) struct ScanExec {
     scan: Arc<Scan>,
     dynamic: Option<Arc<DynamicFilters>>,
-    estimated_rows: usize,
+    /// Worked out when the planner first asks, which it does many times.
+    statistics: OnceLock<Arc<Statistics>>,
     properties: Arc<PlanProperties>,
     /// The readers that no partition has taken yet. They are opened together, by the first to be polled.
     readers: Arc<Mutex<Vec<Option<Reader>>>>,
@@ -57,7 +54,7 @@ impl ScanExec {
     }
 
     fn with_ordering(scan: Scan, ordering: Vec<PhysicalSortExpr>, partitions_max: usize) -> Result<Self> {
-        let (rows_read, estimated_rows) = scan.estimated_rows()?;
+        let rows_read = scan.estimated_rows_read()?;
         let properties = PlanProperties::new(
             EquivalenceProperties::new_with_orderings(scan.inputs.schema.clone(), [ordering]),
             Partitioning::UnknownPartitioning((rows_read / PARTITION_ROWS_MIN).min(partitions_max).max(1)),
@@ -67,7 +64,7 @@ impl ScanExec {
         Ok(Self {
             scan: Arc::new(scan),
             dynamic: None,
-            estimated_rows,
+            statistics: OnceLock::new(),
             properties: Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative)),
             readers: Arc::default(),
             metrics: ExecutionPlanMetricsSet::new(),
@@ -175,10 +172,19 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], arguments: &StatisticsArgs) -> Result<Arc<Statistics>> {
-        let rows = self.estimated_rows.div_ceil(arguments.partition().map_or(1, |_| self.partitions()));
-        let bytes = rows.saturating_mul(VALUE_BYTES * self.scan.inputs.projection.len().max(1));
-        let statistics = Statistics::new_unknown(&self.schema());
-        Ok(Arc::new(statistics.with_num_rows(Precision::Inexact(rows)).with_total_byte_size(Precision::Inexact(bytes))))
+        let whole = match self.statistics.get() {
+            Some(known) => known,
+            None => {
+                let computed = Arc::new(self.scan.statistics()?);
+                self.statistics.get_or_init(|| computed)
+            }
+        };
+        let share = arguments.partition().map_or(1.0, |_| 1.0 / self.partitions() as f64);
+        Ok(Arc::new(Statistics {
+            num_rows: whole.num_rows.with_estimated_selectivity(share),
+            total_byte_size: whole.total_byte_size.with_estimated_selectivity(share),
+            column_statistics: whole.column_statistics.clone(),
+        }))
     }
 
     fn fetch(&self) -> Option<usize> {
@@ -186,9 +192,9 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn with_fetch(&self, fetch: Option<usize>) -> Option<Arc<dyn ExecutionPlan>> {
-        let limit = [self.scan.limit, fetch].into_iter().flatten().min();
-        let scan = Arc::new(Scan { limit, ..Scan::clone(&self.scan) });
-        Some(Arc::new(Self { scan, estimated_rows: self.estimated_rows.min(limit?), ..self.fresh() }))
+        let limit = [self.scan.limit, fetch].into_iter().flatten().min()?;
+        let scan = Arc::new(Scan { limit: Some(limit), ..Scan::clone(&self.scan) });
+        Some(Arc::new(Self { scan, statistics: OnceLock::new(), ..self.fresh() }))
     }
 
     fn try_pushdown_sort(&self, order: &[PhysicalSortExpr]) -> Result<SortOrderPushdownResult<Arc<dyn ExecutionPlan>>> {

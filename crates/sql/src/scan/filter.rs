@@ -9,8 +9,8 @@ use arrow::datatypes::SchemaRef;
 use bennu_pg::{Error, Result};
 use bennu_store::column::Summary;
 use bennu_store::{BlockFilter, ColumnId, Field, RowFilter};
-use datafusion::common::tree_node::TreeNode;
 use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, Operator};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr_common::utils::scatter;
@@ -56,7 +56,8 @@ impl Check {
         compile: impl Fn(Expr, &DFSchema) -> Result<Evaluator>,
     ) -> Result<Arc<Self>> {
         let named = expr.column_refs();
-        let is_named = |at: &usize| named.iter().any(|column| column.name == columns[*at].name);
+        let is_named =
+            |at: &usize| !columns[*at].is_term() && named.iter().any(|column| column.name == columns[*at].name);
         let positions: Vec<usize> = (0..columns.len()).filter(is_named).collect();
         let schema = schema_of(positions.iter().map(|at| &columns[*at]));
         let evaluator = compile(expr.clone(), &schema.clone().try_into()?)?;

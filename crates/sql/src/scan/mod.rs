@@ -13,6 +13,7 @@
 
 mod direct;
 mod dynamic;
+mod estimate;
 mod exec;
 mod explain;
 mod filter;
@@ -26,6 +27,7 @@ mod shape;
 mod source;
 
 pub use direct::DirectScan;
+pub use estimate::Estimate;
 pub use order::physical_rule;
 pub use path::Hint;
 pub use shape::SourceColumn;

@@ -28,9 +28,6 @@ const COST_MIN: u64 = 1_024;
 /// Estimates go by whole blocks. Up to this many entries of an index are counted, where that may change the choice.
 const COUNTED_ENTRIES_MAX: u64 = 8_192;
 
-/// The share of rows that a filter is taken to pass when nothing is known of it; DataFusion's own guess.
-const FILTER_SELECTIVITY: f64 = 0.2;
-
 /// What a scan is asked for.
 #[derive(Clone)]
 pub(super) struct Inputs {
@@ -60,6 +57,13 @@ pub(super) struct Scan {
 
 impl Scan {
     pub async fn new(source: &Source, reading: Reading, inputs: Inputs, execution: Option<Execution>) -> Result<Self> {
+        let mut scan = Self::by_own_key(source, reading, inputs, execution)?;
+        scan.choose_path().await?;
+        Ok(scan)
+    }
+
+    /// A scan that uses neither an index nor seeks, and so has read nothing to decide on them.
+    pub fn by_own_key(source: &Source, reading: Reading, inputs: Inputs, execution: Option<Execution>) -> Result<Self> {
         let columns = reading.indexes.columns.clone();
         let mut scan = Self {
             shaper: Arc::new(Shaper::new(source.table.clone(), reading.session.clone(), &columns, &inputs.conditions)),
@@ -75,7 +79,6 @@ impl Scan {
             execution,
         };
         scan.narrow_stamps();
-        scan.choose_path().await?;
         Ok(scan)
     }
 
@@ -132,7 +135,12 @@ impl Scan {
             Some(index) => index.guarantees(check),
             None => self.enforced_by_stamps.get(at) == Some(&true),
         };
-        self.inputs.checks.iter().enumerate().filter(move |(at, check)| !is_enforced(*at, check)).map(|(_, check)| check)
+        self.inputs
+            .checks
+            .iter()
+            .enumerate()
+            .filter(move |(at, check)| !is_enforced(*at, check))
+            .map(|(_, check)| check)
     }
 
     /// The columns that the output and the leftover filters need, perhaps with repeats.
@@ -147,22 +155,6 @@ impl Scan {
 
     pub fn reads_present(&self) -> bool {
         self.reading.mode == ReadMode::Rows && self.reading.as_of.is_none()
-    }
-
-    pub fn reads_at_most(&self, rows: usize) -> Result<bool> {
-        let stops_in_time = self.limit.is_some_and(|limit| limit <= rows) && self.leftover().next().is_none();
-        Ok(stops_in_time || self.path.estimated_rows(&self.reading.view)? <= rows as u64)
-    }
-
-    /// The rows that will be read, and those of them that will be handed on.
-    pub fn estimated_rows(&self) -> Result<(usize, usize)> {
-        let within_spans = self.path.estimated_rows(&self.reading.view)? as usize;
-        let unenforced = (0..self.inputs.checks.len()).filter(|at| self.path.has_gaps() || !self.path.enforces(*at));
-        // Filters are seldom independent, so each further one counts for less.
-        let filters = (unenforced.count() as f64).sqrt();
-        let passing = (within_spans as f64 * FILTER_SELECTIVITY.powf(filters)).ceil() as usize;
-        let limit = self.limit.unwrap_or(usize::MAX);
-        Ok((if self.leftover().next().is_none() { within_spans.min(limit) } else { within_spans }, passing.min(limit)))
     }
 
     /// Tells the client of each hint that was not followed.
@@ -200,7 +192,7 @@ impl Scan {
         self.path.plan_seeks(&self.reading.view, &self.hints).await
     }
 
-    fn index_paths(&self) -> Result<Vec<Path>> {
+    pub fn index_paths(&self) -> Result<Vec<Path>> {
         if !self.reads_present() || self.hints.contains(&Hint::NoIndex) {
             return Ok(Vec::new());
         }

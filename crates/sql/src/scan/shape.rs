@@ -91,6 +91,10 @@ impl SourceColumn {
         }
     }
 
+    pub(super) fn is_term(&self) -> bool {
+        matches!(self.origin, Origin::Term(_))
+    }
+
     pub(super) fn collation(&self) -> Collation {
         match self.ty.base() {
             Type::Bpchar => Collation::PadSpace,
