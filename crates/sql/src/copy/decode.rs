@@ -110,7 +110,10 @@ impl Decoder {
                         }
                     }
                 };
-                builder.append_text(value).map_err(|error| {
+                builder.append_text(value).map_err(|mut error| {
+                    if segment.is_first && records.line == 1 && value.eq_ignore_ascii_case(&self.names[column]) {
+                        error = error.with_hint("If the first line names the columns, give the HEADER option.");
+                    }
                     let place = format!(", column {}: \"{}\"", self.names[column], cut(value, CONTEXT_BYTES_SHOWN));
                     Fault { error, line: records.line.into(), place }
                 })?;

@@ -11,7 +11,7 @@ use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::{DataType, Field, Int64Type, SchemaRef};
 use bennu_pg::{Error, Result, error};
 use bennu_store::{RowLock, Wait};
-use datafusion::common::{Column, DFSchema};
+use datafusion::common::{Column, DFSchema, DataFusionError};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -168,7 +168,7 @@ impl PartitionStream for LockedStream {
         let batches = async move {
             let execution =
                 Execution::of_task(&context).ok_or_else(|| Error::internal("rows locked outside a statement"))?;
-            datafusion::error::Result::Ok(stream::iter(locker.run(&execution).await?.into_iter().map(Ok)))
+            Ok::<_, DataFusionError>(stream::iter(locker.run(&execution).await?.into_iter().map(Ok)))
         };
         Box::pin(RecordBatchStreamAdapter::new(self.0.schema.clone(), stream::once(batches).try_flatten()))
     }

@@ -71,8 +71,9 @@ fn common_write(
     }
     let fields = columns.iter().map(|column| (None, column.ty.field(binder.fresh(&column.name).name))).collect();
     let (slot, plan) = Slot::new(&DFSchema::new_with_metadata(fields, Default::default())?)?;
-    if nested.columns.is_some() {
-        binder.define_cte(name, plan, columns);
+    match nested.columns {
+        Some(_) => binder.define_cte(name, plan, columns),
+        None => binder.define_silent_cte(name),
     }
     Ok((*step, slot))
 }
