@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use bennu_pg::{Error, Result, bail, error};
 use bennu_store::{Isolation, Store, Timestamp};
 use parking_lot::Mutex;
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::catalog::{Catalog, Catalogs, Oid, oids};
 use crate::connection::{AdvisoryLocks, Connection, Login, Session};
@@ -37,8 +38,8 @@ impl EngineOptions {
 impl Default for EngineOptions {
     /// A quarter of the machine's memory.
     fn default() -> Self {
-        let mut machine = sysinfo::System::new();
-        machine.refresh_memory();
+        let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+        let machine = System::new_with_specifics(memory).expect("every system that sled runs on tells its memory");
         let bytes = machine.cgroup_limits().map_or(machine.total_memory(), |limits| limits.total_memory);
         Self::with_memory(usize::try_from(bytes / 4).unwrap_or(usize::MAX))
     }

@@ -31,6 +31,7 @@ pub fn from_store(error: StoreError) -> Error {
         StoreError::HistoryGone { .. } => SqlState::SnapshotTooOld,
         StoreError::FutureTime { .. } => SqlState::InvalidParameterValue,
         StoreError::StampOutOfRange => SqlState::DatetimeFieldOverflow,
+        StoreError::NullInKey { .. } => SqlState::NotNullViolation,
         StoreError::TooLarge { .. } => SqlState::ProgramLimitExceeded,
         StoreError::Filter(cause) => match cause.downcast_ref::<Error>() {
             Some(ours) => return ours.clone(),

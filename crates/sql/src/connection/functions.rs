@@ -14,6 +14,9 @@ use super::{Interrupt, Session, Severity};
 /// How often a function that waits looks at what it waits for, and for a cancel.
 const WAIT_STEP: Duration = Duration::from_millis(5);
 
+/// The one value of the type `void`.
+const VOID: &str = "";
+
 pub fn register(routines: &mut Routines) {
     register_identity(routines);
     register_settings(routines);
@@ -106,13 +109,13 @@ fn signal(call: &Call, process_id: i32, act: fn(&Interrupt)) -> Result<bool> {
 }
 
 /// Functions are synchronous, so this holds its thread, once the runtime has moved its other tasks elsewhere.
-fn wait_until(call: &Call, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
+fn wait_until(call: &Call, mut done: impl FnMut() -> Result<bool>) -> Result<&'static str> {
     let mut wait = || {
         while !done()? {
             call.session().check_cancelled()?;
             std::thread::sleep(WAIT_STEP);
         }
-        Ok(())
+        Ok(VOID)
     };
     match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
         Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(wait),
@@ -151,7 +154,7 @@ fn register_advisory_locks(routines: &mut Routines) {
         keyed!(name, Bool, shared, Connection, unlock);
     }
     routines.function("pg_advisory_unlock_all", [], Void).volatile().rows(|call: &Call| {
-        session(call).map(|it| it.engine().advisory_locks().release_all(it.process_id(), Connection))
+        session(call).map(|it| it.engine().advisory_locks().release_all(it.process_id(), Connection)).map(|()| VOID)
     });
 }
 
@@ -159,7 +162,7 @@ fn try_lock(_: &Call, session: &Session, hold: Hold) -> Result<bool> {
     session.engine().advisory_locks().try_take(hold)
 }
 
-fn lock(call: &Call, session: &Session, hold: Hold) -> Result<()> {
+fn lock(call: &Call, session: &Session, hold: Hold) -> Result<&'static str> {
     let (started, timeout) = (Instant::now(), session.settings().lock_timeout);
     wait_until(call, || {
         if timeout.is_some_and(|timeout| started.elapsed() > timeout) {

@@ -248,7 +248,13 @@ impl Connection {
     ) -> Result<(Arc<Prepared>, Vec<ScalarValue>)> {
         let prepared = self.recently_prepared(Recent::Shape(shape), text).await?;
         let session = self.session.as_pg();
-        let values = prepared.parameter_types.iter().zip(literals).map(|(ty, text)| ty.read_text(text, &session));
+        let values = prepared.parameter_types.iter().zip(literals).map(|(ty, text)| {
+            // A write to a DATE key refuses a time of day, so it must see the literal before that is cut off.
+            if *ty == Type::Date && text.len() > "YYYY-MM-DD".len() {
+                bail!(InvalidDatetimeFormat, "not plainly a date");
+            }
+            ty.read_text(text, &session)
+        });
         let values = values.collect::<Result<_>>()?;
         Ok((prepared, values))
     }

@@ -11,6 +11,7 @@ use super::prepared::Plan;
 use super::settings::Scope;
 use super::transaction::outside_block;
 use super::{Connection, Outcome, Prepared, Rows, Settings, Tag};
+use crate::bind::{self, Clause, type_of};
 use crate::catalog::{Relation, Table};
 use crate::ddl;
 use crate::error::IntoSql;
@@ -119,8 +120,7 @@ impl Connection {
     }
 
     pub(super) async fn run_prepare(&mut self, whole: &Prepared, prepare: &Prepare) -> Result<Tag> {
-        let binder = self.begin_execution(Arc::default()).await?.binder();
-        let types = prepare.parameter_types.iter().map(|name| Ok(binder.data_type(name)?.plain()));
+        let types = prepare.parameter_types.iter().map(|name| Ok(type_of(name)?.plain()));
         let types = types.collect::<Result<Vec<_>>>()?;
         let prepared = self.prepare_tree(whole.text.clone(), Some(prepare.statement.clone()), &types).await?;
         self.remember(&prepare.name, prepared)?;
@@ -138,8 +138,8 @@ impl Connection {
         let execution = self.begin_execution(Arc::default()).await?;
         let mut binder = execution.binder();
         let values = execute.arguments.iter().zip(prepared.parameter_types()).map(|(argument, ty)| {
-            let value = binder.constant(argument)?;
-            let value = binder.typing().cast(value, ty, CastContext::Assignment)?;
+            let value = binder.expression(argument, &bind::Scope::empty(), Clause::Argument)?;
+            let value = binder.typing.cast(value, ty, CastContext::Assignment)?;
             Compiled::new(value.expr, &DFSchema::empty())?.value(&execution)
         });
         let values = values.collect::<Result<_>>()?;

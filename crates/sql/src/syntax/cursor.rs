@@ -83,7 +83,7 @@ fn step(parser: &mut Parser) -> Result<Step> {
         return Ok(Step::Relative(count(parser)?));
     }
     let direction = parser.eat_one_of(&[("FORWARD", 1), ("BACKWARD", -1)]).unwrap_or(1);
-    let rows = match parser.peek_token_ref().token {
+    let rows = match parser.peek_token().token {
         Token::Number(..) | Token::Minus | Token::Plus => count(parser)?,
         _ if parser.eat("ALL") => ALL,
         _ => 1,
