@@ -9,7 +9,7 @@ use bennu_store::{Isolation, Store, Timestamp};
 use parking_lot::Mutex;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::catalog::{Catalog, Catalogs, Oid, oids};
+use crate::catalog::{Catalog, Catalogs, Oid, Privilege, oids};
 use crate::connection::{AdvisoryLocks, Connection, Login, Session};
 use crate::error::IntoSql;
 use crate::execute::Runtime;
@@ -92,6 +92,11 @@ impl Engine {
         let database = first.find_database(&login.database);
         let database =
             database.ok_or_else(|| error!(InvalidCatalogName, "database \"{}\" does not exist", login.database))?;
+        if !first.may_use_database(role.oid, database, Privilege::Connect) {
+            bail!(InsufficientPrivilege, "permission denied for database \"{}\"", login.database);
+        }
+        let stored = database.settings.iter().chain(&role.settings).map(|(name, value)| (name.clone(), value.clone()));
+        let settings: Vec<_> = stored.chain(login.settings).collect();
         let catalog = self.newest_catalog(database.oid).await?;
         let session = {
             let mut sessions = self.0.sessions.lock();
@@ -100,7 +105,7 @@ impl Engine {
             sessions.by_process_id.insert(process_id, Arc::downgrade(&session));
             session
         };
-        Connection::new(session, &login.settings)
+        Connection::new(session, &settings)
     }
 
     /// Makes all commits durable and releases the folder. Open transactions can no longer commit.

@@ -6,6 +6,7 @@
 //! Invariant: within one statement no two plan columns have the same name. A table's columns are qualified by an alias
 //! that is used once, and any other is called `name#n`. So an expression means the same wherever it is moved to.
 
+mod access;
 mod clause;
 mod expression;
 mod from;
@@ -16,7 +17,7 @@ mod scope;
 mod subquery;
 mod type_names;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use bennu_pg::{CastContext, Error, Result, Type, Typed, Typing};
@@ -34,7 +35,7 @@ pub use type_names::type_of;
 
 use self::clause::Level;
 use self::query::Cte;
-use crate::catalog::{Catalog, Oid};
+use crate::catalog::{Access, Catalog, Oid};
 use crate::connection::Session;
 
 /// Binds one statement.
@@ -54,7 +55,9 @@ pub struct Binder {
     table_aliases: HashSet<String>,
     names_given: usize,
     nodes_copied: usize,
-    dependencies: Vec<Dependency>,
+    accesses: BTreeSet<Access>,
+    /// Whether `*` leaves out the tenant column of a multi-tenant table.
+    hides_tenant: bool,
     locks_rows: bool,
 }
 
@@ -89,22 +92,10 @@ pub struct Target {
     pub origin: Option<Origin>,
 }
 
-/// A relation, or a column of one, that a statement reads.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Dependency {
-    pub relation: Oid,
-    /// The column's `attnum`.
-    pub column: Option<i16>,
-    /// Where it is named; empty for a column of `*`.
-    pub span: Span,
-    /// The view whose query names it, unless the statement itself does.
-    pub view: Option<Oid>,
-}
-
 /// What binding a whole statement found out about it.
 pub struct Bindings {
     pub parameter_types: Vec<Type>,
-    pub dependencies: Vec<Dependency>,
+    pub accesses: Vec<Access>,
     /// Whether it has FOR UPDATE or FOR SHARE.
     pub locks_rows: bool,
 }
@@ -126,6 +117,7 @@ impl Binder {
     pub fn new(session: Arc<Session>, catalog: Arc<Catalog>, parameter_types: &[Type]) -> Self {
         Self {
             typing: Typing::new(crate::execute::routines(), session.as_pg(), parameter_types.to_vec()),
+            hides_tenant: session.tenant().is_some(),
             session,
             catalog,
             levels: Vec::new(),
@@ -136,7 +128,7 @@ impl Binder {
             table_aliases: HashSet::new(),
             names_given: 0,
             nodes_copied: 0,
-            dependencies: Vec::new(),
+            accesses: BTreeSet::new(),
             locks_rows: false,
         }
     }
@@ -170,13 +162,9 @@ impl Binder {
         self.known_targets(targets)
     }
 
-    pub fn dependencies(&self) -> &[Dependency] {
-        &self.dependencies
-    }
-
     pub fn finish(self) -> Result<Bindings> {
         let parameter_types = self.typing.parameter_types()?;
-        Ok(Bindings { parameter_types, dependencies: self.dependencies, locks_rows: self.locks_rows })
+        Ok(Bindings { parameter_types, accesses: self.accesses(), locks_rows: self.locks_rows })
     }
 
     /// The value, cast as a write to the column casts it.
@@ -190,10 +178,6 @@ impl Binder {
             .with_hint("You will need to rewrite or cast the expression."));
         }
         self.typing.cast(value, ty, CastContext::Assignment)
-    }
-
-    fn depend(&mut self, relation: Oid, column: Option<i16>, span: Span) {
-        self.dependencies.push(Dependency { relation, column, span, view: self.views.last().copied() });
     }
 }
 

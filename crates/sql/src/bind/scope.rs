@@ -5,12 +5,13 @@
 use std::sync::Arc;
 
 use bennu_pg::{Result, Type, Typed, bail, error};
+use bennu_store::ColumnId;
 use datafusion::common::Column;
 use datafusion::logical_expr::Expr;
 use sqlparser::ast;
 
 use super::{Origin, Target, at_span};
-use crate::catalog::{self, Oid, Table};
+use crate::catalog::{self, Extent, Oid, Table};
 use crate::syntax::words::fold;
 
 #[derive(Clone, Debug, Default)]
@@ -59,14 +60,14 @@ pub struct ScopeColumn {
     pub column: Column,
     pub ty: Type,
     pub origin: Option<Origin>,
-    /// Whether naming it reads `origin` directly, and not through a subquery.
-    pub(super) is_stored: bool,
+    /// What naming it reads directly, and not through a subquery.
+    pub(super) reads: Option<(Oid, Extent)>,
 }
 
 impl ScopeColumn {
     pub fn new(name: impl Into<String>, ty: Type, column: Column) -> Self {
         let name = name.into();
-        Self { label: name.clone(), name, family: None, hidden: false, column, ty, origin: None, is_stored: false }
+        Self { label: name.clone(), name, family: None, hidden: false, column, ty, origin: None, reads: None }
     }
 
     pub(super) fn stored(relation: Oid, stored: &catalog::Column, column: Column) -> Self {
@@ -74,13 +75,14 @@ impl ScopeColumn {
             label: stored.label.clone(),
             hidden: stored.is_hidden(),
             origin: (!stored.is_hidden()).then(|| Origin { relation, column: stored.number() }),
-            is_stored: true,
+            reads: Some((relation, if stored.is_row_id() { Extent::AnyColumn } else { Extent::Column(stored.id) })),
             ..Self::new(&stored.name, stored.ty.clone(), column)
         }
     }
 
-    pub(super) fn stored_in(self, relation: Oid, column: i16) -> Self {
-        Self { origin: Some(Origin { relation, column }), is_stored: true, ..self }
+    pub fn stored_in(self, relation: Oid, column: i16) -> Self {
+        let reads = Some((relation, Extent::Column(ColumnId(column.unsigned_abs().into()))));
+        Self { origin: Some(Origin { relation, column }), reads, ..self }
     }
 
     pub(super) fn of_table(table: &Table, stored: &catalog::Column, column: Column) -> Self {
@@ -112,6 +114,16 @@ impl Scope {
         let columns = table.columns.iter().map(|column| ScopeColumn::of_table(table, column, place(column))).collect();
         let schema = (name == table.name()).then_some(table.header.schema);
         Self::of_item(name.to_owned(), schema, columns, ItemKind::Computed)
+    }
+
+    /// Leaves out of `*` the name that stands for a plan column.
+    pub fn hiding(self, column: &Column) -> Self {
+        let hide = |own: &Arc<ScopeColumn>| match own.column == *column {
+            true => Arc::new(ScopeColumn { hidden: true, ..ScopeColumn::clone(own) }),
+            false => own.clone(),
+        };
+        let item = |item: &Arc<Item>| Arc::new(Item { columns: item.columns.iter().map(hide).collect(), ..Item::clone(item) });
+        Self { items: self.items.iter().map(item).collect(), columns: self.columns.iter().map(hide).collect() }
     }
 
     /// Gives the last item a hidden `_ts`.

@@ -42,6 +42,20 @@ pub struct ForeignKey {
     pub match_full: bool,
     pub on_delete: ReferentialAction,
     pub on_update: ReferentialAction,
+    pub timing: Timing,
+}
+
+/// When a foreign key is checked. Its actions are never put off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Timing {
+    /// At the end of each statement.
+    #[default]
+    NotDeferrable,
+    /// The same, unless SET CONSTRAINTS defers it.
+    Immediate,
+    /// At commit, unless SET CONSTRAINTS makes it immediate.
+    Deferred,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -179,7 +179,7 @@ impl<'a> Editor<'a> {
 
     /// Creates a database with the schemas that every database has.
     pub async fn create_database(&mut self, database: Database) -> Result<()> {
-        let usage = Grant { grantee: oids::PUBLIC_ROLE, privilege: Privilege::Usage, column: None, family: None };
+        let usage = Grant::new(oids::PUBLIC_ROLE, Privilege::Usage);
         let schemas = [
             (oids::PG_CATALOG, "pg_catalog", oids::SUPERUSER, Some("system catalog schema")),
             (oids::INFORMATION_SCHEMA, "information_schema", oids::SUPERUSER, None),
@@ -188,8 +188,8 @@ impl<'a> Editor<'a> {
         self.describe(database.clone()).await?;
         let mut inside = self.in_database(database.oid).await?;
         for (oid, name, owner, comment) in schemas {
-            let (name, comment, grants) = (name.into(), comment.map(str::to_owned), vec![usage.clone()]);
-            inside.describe(Schema { oid, name, owner, comment, grants, temporary_for: None }).await?;
+            let (comment, grants) = (comment.map(str::to_owned), vec![usage.clone()]);
+            inside.describe(Schema { comment, grants, ..Schema::new(oid, name.into(), owner) }).await?;
         }
         Ok(())
     }
@@ -198,6 +198,11 @@ impl<'a> Editor<'a> {
     pub async fn in_database(&self, database: Oid) -> Result<Editor<'a>> {
         let catalog = self.catalogs.at(&self.transaction.view(), database).await?;
         Ok(Self { catalog, ..*self })
+    }
+
+    /// A database's catalog as it is now, whatever the snapshot.
+    pub async fn latest_catalog(&self, database: Oid) -> Result<Arc<Catalog>> {
+        self.catalogs.at(&self.transaction.latest_view(), database).await
     }
 
     /// Keeps an object that another is about to refer to from going, and a relation from changing as well.

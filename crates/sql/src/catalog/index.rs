@@ -79,6 +79,15 @@ impl Table {
             ..Index::new(oid, key.name.clone(), keys)
         }))
     }
+
+    /// Puts the tenant first in each index, so that an index is unique within a tenant and sought within one.
+    pub fn confine_indexes_to_tenants(&mut self) {
+        let Some(tenant) = self.tenant_column().map(|column| IndexTerm::Column(column.id)) else { return };
+        for index in self.indexes.iter_mut().filter(|index| index.keys[0].term != tenant).map(Arc::make_mut) {
+            index.keys.retain(|key| key.term != tenant);
+            index.keys.insert(0, IndexKey { term: tenant.clone(), descending: false, nulls_first: false });
+        }
+    }
 }
 
 impl IndexKey {

@@ -1,24 +1,14 @@
 //! Names as users write them, and what they mean under a search path.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use bennu_pg::text::quote_identifier;
 use bennu_pg::{Result, bail, error};
 use sqlparser::ast;
 
 use super::{Catalog, Oid, Relation, Schema, Table, oids};
 use crate::syntax::words::fold;
-
-/// A name as SQL text, quoted only if it must be.
-pub fn quote_identifier(name: &str) -> Cow<'_, str> {
-    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
-    if name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(plain) {
-        Cow::Borrowed(name)
-    } else {
-        Cow::Owned(format!("\"{}\"", name.replace('"', "\"\"")))
-    }
-}
 
 /// The identifier that stands for a name.
 pub fn to_ident(name: &str) -> ast::Ident {

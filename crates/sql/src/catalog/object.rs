@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnDefault, Database, Grant, Header, Oid, Relation, Role, Schema, Sequence, Table, View, oids};
+use super::{ColumnDefault, Database, DefaultGrant, Grant, Header, Oid, Relation, Role, Schema, Sequence, Table, View, oids};
 
 /// Stored as JSON, which names its fields. A later release may add any field that has a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,13 +50,60 @@ impl Object {
     }
 
     pub fn oid(&self) -> Oid {
+        self.identity().0
+    }
+
+    pub fn name(&self) -> &str {
+        self.identity().1
+    }
+
+    /// `None` for a role.
+    pub fn owner(&self) -> Option<Oid> {
+        self.identity().2
+    }
+
+    pub fn grants(&self) -> &[Grant] {
+        self.identity().3
+    }
+
+    fn identity(&self) -> (Oid, &str, Option<Oid>, &[Grant]) {
+        let header = match self {
+            Self::Database(database) => return (database.oid, &database.name, Some(database.owner), &database.grants),
+            Self::Role(role) => return (role.oid, &role.name, None, &[]),
+            Self::Schema(schema) => return (schema.oid, &schema.name, Some(schema.owner), &schema.grants),
+            Self::Table(table) => &table.header,
+            Self::View(view) => &view.header,
+            Self::Sequence(sequence) => &sequence.header,
+        };
+        (header.oid, &header.name, Some(header.owner), &header.grants)
+    }
+
+    pub fn grants_mut(&mut self) -> Option<&mut Vec<Grant>> {
         match self {
-            Self::Database(database) => database.oid,
-            Self::Role(role) => role.oid,
-            Self::Schema(schema) => schema.oid,
-            Self::Table(table) => table.header.oid,
-            Self::View(view) => view.header.oid,
-            Self::Sequence(sequence) => sequence.header.oid,
+            Self::Database(database) => Some(&mut Arc::make_mut(database).grants),
+            Self::Schema(schema) => Some(&mut Arc::make_mut(schema).grants),
+            _ => self.header_mut().map(|header| &mut header.grants),
+        }
+    }
+
+    /// The new owner needs none of the grants that it had.
+    pub fn set_owner(&mut self, owner: Oid) {
+        self.grants_mut().into_iter().for_each(|grants| grants.retain(|grant| grant.grantee != owner));
+        match self {
+            Self::Database(database) => Arc::make_mut(database).owner = owner,
+            Self::Schema(schema) => Arc::make_mut(schema).owner = owner,
+            _ => self.header_mut().into_iter().for_each(|header| header.owner = owner),
+        }
+    }
+
+    /// Revokes all that a role was granted on it, by default too.
+    pub fn forget_grantee(&mut self, role: Oid) {
+        self.grants_mut().into_iter().for_each(|grants| grants.retain(|grant| grant.grantee != role));
+        let is_of_others = |default: &DefaultGrant| default.creator != role && default.grant.grantee != role;
+        match self {
+            Self::Database(database) => Arc::make_mut(database).default_grants.retain(is_of_others),
+            Self::Schema(schema) => Arc::make_mut(schema).default_grants.retain(is_of_others),
+            _ => {}
         }
     }
 
@@ -71,7 +118,7 @@ impl Object {
     }
 
     /// Whether it belongs to the whole store rather than to one database.
-    pub(super) fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         matches!(self, Self::Database(_) | Self::Role(_))
     }
 
@@ -100,18 +147,16 @@ impl Object {
 
     /// The other objects that must exist while it does.
     pub fn references(&self) -> Vec<Oid> {
-        let grantees = |grants: &[Grant]| grants.iter().map(|grant| grant.grantee).collect::<Vec<_>>();
-        let (header, mut references) = match self {
-            Self::Database(database) => (None, vec![database.owner]),
-            Self::Role(role) => (None, role.member_of.clone()),
-            Self::Schema(schema) => (None, [grantees(&schema.grants), vec![schema.owner]].concat()),
-            Self::Table(table) => (Some(&table.header), table.relations_named()),
-            Self::View(view) => (Some(&view.header), view.sources.iter().map(|source| source.oid).collect()),
-            Self::Sequence(sequence) => (Some(&sequence.header), sequence.owned_by.iter().map(|by| by.0).collect()),
+        let roles = |defaults: &[DefaultGrant]| defaults.iter().flat_map(|it| [it.creator, it.grant.grantee]).collect();
+        let mut references: Vec<Oid> = match self {
+            Self::Database(database) => roles(&database.default_grants),
+            Self::Role(role) => role.member_of.clone(),
+            Self::Schema(schema) => roles(&schema.default_grants),
+            Self::Table(table) => table.relations_named().chain([table.header.schema]).collect(),
+            Self::View(view) => view.sources.iter().map(|source| source.oid).chain([view.header.schema]).collect(),
+            Self::Sequence(it) => it.owned_by.iter().map(|by| by.0).chain([it.header.schema]).collect(),
         };
-        if let Some(header) = header {
-            references.extend([header.schema, header.owner].into_iter().chain(grantees(&header.grants)));
-        }
+        references.extend(self.grants().iter().map(|grant| grant.grantee).chain(self.owner()));
         references.retain(|&oid| oid != self.oid() && oid != oids::PUBLIC_ROLE);
         references.sort_unstable();
         references.dedup();
@@ -126,10 +171,10 @@ impl Table {
         key.into_iter().chain(self.indexes.iter().map(|index| index.oid))
     }
 
-    fn relations_named(&self) -> Vec<Oid> {
+    fn relations_named(&self) -> impl Iterator<Item = Oid> {
         let defaults = self.columns.iter().flat_map(|column| column.default.iter().flat_map(ColumnDefault::relations));
         let checks = self.checks().flat_map(|(_, condition)| &condition.relations);
-        defaults.chain(checks).copied().chain(self.foreign_keys().map(|(_, key)| key.parent)).collect()
+        defaults.chain(checks).copied().chain(self.foreign_keys().map(|(_, key)| key.parent))
     }
 }
 

@@ -39,7 +39,12 @@ impl Catalog {
     pub(super) fn insert(&mut self, object: Object) {
         let oid = object.oid();
         match object {
-            Object::Database(database) => drop(self.databases.insert(oid, database)),
+            Object::Database(database) => {
+                if oid == self.database.oid {
+                    self.database = database.clone();
+                }
+                self.databases.insert(oid, database);
+            }
             Object::Role(role) => drop(self.roles.insert(oid, role)),
             Object::Schema(schema) => drop(self.schemas.insert(oid, schema)),
             _ => object.relations().into_iter().for_each(|relation| {

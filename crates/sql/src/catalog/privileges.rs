@@ -1,6 +1,33 @@
 //! What a role may do. A role has its own privileges and those of every role that it is a member of.
+//!
+//! Invariant: binding a statement lists each [`Access`] that it makes, and [`Catalog::authorize`] passes them all
+//! before each run of it. So no plan, cached or direct, outlives a privilege.
 
-use super::{Catalog, Column, Grant, Oid, Privilege, Relation, Schema, oids};
+use bennu_pg::{Result, bail};
+use bennu_store::ColumnId;
+
+use super::{Catalog, Column, Database, Grant, Oid, Privilege, Relation, Schema, oids};
+
+/// One use of a relation by a statement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Access {
+    pub relation: Oid,
+    pub privilege: Privilege,
+    pub extent: Extent,
+    /// The view whose query makes it, with its owner's rights, unless the statement itself does.
+    pub view: Option<Oid>,
+}
+
+/// How much of a relation a privilege must cover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extent {
+    /// As for `count(*)` and `_ts`.
+    AnyColumn,
+    Column(ColumnId),
+    /// The family at this position, as for a dynamic column.
+    Family(usize),
+    Whole,
+}
 
 impl Catalog {
     pub fn is_superuser(&self, role: Oid) -> bool {
@@ -25,8 +52,48 @@ impl Catalog {
         self.is_superuser(role) || self.is_member(role, owner)
     }
 
+    /// Refuses accesses that a role may not make. `bound` is the catalog that they were found in, which may be older
+    /// than this one, and speaks for the relations that have been dropped since.
+    pub fn authorize(&self, role: Oid, accesses: &[Access], bound: &Self) -> Result<()> {
+        let find = |oid| self.relation(oid).or_else(|| bound.relation(oid));
+        for &Access { relation, privilege, extent, view } in accesses {
+            let Some(relation) = find(relation) else { continue };
+            if let Some(schema) = self.schema(relation.schema()).filter(|_| view.is_none())
+                && !self.may_use_schema(role, schema, Privilege::Usage)
+            {
+                bail!(InsufficientPrivilege, "permission denied for schema {}", schema.name);
+            }
+            let user = view.and_then(find).map_or(role, |view| view.owner());
+            if !self.may(user, &relation, privilege) && !self.may_on_part(user, &relation, privilege, extent) {
+                bail!(InsufficientPrivilege, "permission denied for {} {}", relation.kind(), relation.name());
+            }
+        }
+        Ok(())
+    }
+
+    fn may_on_part(&self, role: Oid, relation: &Relation, privilege: Privilege, extent: Extent) -> bool {
+        let mut held = relation.header().into_iter().flat_map(|header| self.held(role, &header.grants, privilege));
+        match (extent, relation) {
+            (Extent::AnyColumn, _) => held.next().is_some(),
+            (Extent::Column(id), Relation::Table(table)) => {
+                table.column(id).is_some_and(|column| self.may_on_column(role, relation, column, privilege))
+            }
+            (Extent::Column(id), _) => held.any(|grant| grant.column == Some(id)),
+            (Extent::Family(position), Relation::Table(table)) => {
+                let family = table.families.get(position).map(|family| &family.name);
+                held.any(|grant| grant.family.is_some() && grant.family.as_ref() == family)
+            }
+            (Extent::Family(_) | Extent::Whole, _) => false,
+        }
+    }
+
+    pub fn may_use_database(&self, role: Oid, database: &Database, privilege: Privilege) -> bool {
+        self.acts_as(role, database.owner) || self.held(role, &database.grants, privilege).next().is_some()
+    }
+
+    /// A temporary schema is open to its connection, whichever role that acts as, and no other can name it.
     pub fn may_use_schema(&self, role: Oid, schema: &Schema, privilege: Privilege) -> bool {
-        self.acts_as(role, schema.owner) || self.held(role, &schema.grants, privilege).next().is_some()
+        schema.temporary_for.is_some() || self.acts_as(role, schema.owner) || self.held(role, &schema.grants, privilege).next().is_some()
     }
 
     /// Whether `role` has a privilege on the whole of a relation.

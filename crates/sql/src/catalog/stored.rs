@@ -16,7 +16,7 @@ use arrow::datatypes::{Int64Type, UInt32Type};
 use bennu_pg::{Error, Result, Type, error};
 use bennu_store::rowkey::Span;
 use bennu_store::value::Datum;
-use bennu_store::{ColumnId, Durability, Field, Isolation, ScanRequest, Store, TableId, TableVersion, View, Wait};
+use bennu_store::{ColumnId, Durability, Field, Isolation, KeySet, ScanRequest, Store, TableId, TableVersion, View, Wait};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
@@ -57,8 +57,7 @@ impl Catalogs {
             for table in [own_table(OBJECTS, &objects, 2), own_table(NAMES, &[Type::Oid, Type::Oid, Type::Text], 3)] {
                 transaction.create_table(table.storage, table.spec(|_| Datum::Null)?).sql()?;
             }
-            let name = FIRST_NAME.to_owned();
-            let database = Database { oid: oids::FIRST_DATABASE, name, owner: oids::SUPERUSER, comment: None };
+            let database = Database::new(oids::FIRST_DATABASE, FIRST_NAME.to_owned(), oids::SUPERUSER);
             let empty = Catalog::new(version(&transaction.view(), database.oid)?, Arc::new(database.clone()));
             let mut editor = Editor::new(&catalogs, store, &transaction, Arc::new(empty), Wait::Forever);
             editor.describe(Role::superuser(FIRST_NAME)).await?;
@@ -119,7 +118,7 @@ impl Catalogs {
         let mut prefix = Vec::new();
         spec.key.columns[0].append(&Datum::Int(database.into()), &mut prefix).map_err(Error::internal)?;
         let request = ScanRequest::new(OBJECTS, vec![Field::Column(OID), Field::Column(REVISION)]);
-        let listed = view.collect(ScanRequest { spans: vec![Span::prefix(&prefix)], ..request }).await.sql()?;
+        let listed = view.collect(ScanRequest { keys: KeySet::Spans(vec![Span::prefix(&prefix)]), ..request }).await.sql()?;
         let oids = listed.column(0).as_primitive::<UInt32Type>().values();
         let revisions = listed.column(1).as_primitive::<Int64Type>().values();
 

@@ -47,6 +47,8 @@ pub struct Column {
     pub default: Option<ColumnDefault>,
     /// Present for an identity column, whose default is then [`ColumnDefault::Sequence`].
     pub identity: Option<Identity>,
+    /// The view that added it, and alone shows it.
+    pub view: Option<Oid>,
     pub comment: Option<String>,
 }
 
@@ -107,7 +109,7 @@ impl Column {
     pub fn new(id: ColumnId, name: impl Into<String>, ty: Type) -> Self {
         let name = name.into();
         let label = name.clone();
-        Self { id, name, label, family: 0, ty, nullable: true, default: None, identity: None, comment: None }
+        Self { id, name, label, family: 0, ty, nullable: true, default: None, identity: None, view: None, comment: None }
     }
 
     /// The key of a table that declares none. PostgreSQL reserves the name too, so no user's column has it.
@@ -117,6 +119,10 @@ impl Column {
 
     /// Whether `*`, the catalogs and a write with no column list leave it out.
     pub fn is_hidden(&self) -> bool {
+        self.is_row_id() || self.view.is_some()
+    }
+
+    pub fn is_row_id(&self) -> bool {
         self.id == ColumnId(0)
     }
 
@@ -241,6 +247,11 @@ impl Table {
 
     pub fn row_timestamp(&self) -> Option<&Column> {
         self.key_columns().find(|(part, _)| part.row_timestamp).map(|(_, column)| column)
+    }
+
+    /// The column that says whose a row is, if the table is multi-tenant.
+    pub fn tenant_column(&self) -> Option<&Column> {
+        self.key_columns().next().filter(|_| self.options.multi_tenant).map(|(_, column)| column)
     }
 
     /// `None` if the table is keyed by a hidden row id.

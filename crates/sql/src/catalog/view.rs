@@ -28,6 +28,8 @@ pub struct View {
     pub columns: Vec<ViewColumn>,
     pub text: String,
     pub sources: Vec<Source>,
+    /// A tenant made it, so a `*` in its query leaves the tenant column out.
+    pub hides_tenant: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,6 +45,8 @@ pub struct Source {
     pub oid: Oid,
     /// Every column that it had when the view was made, by its name then.
     pub columns: Vec<(ColumnId, String)>,
+    /// Those that `*` left out.
+    pub hidden: Vec<ColumnId>,
     /// Those that the view needs, which so cannot be dropped or retyped.
     pub used: Vec<ColumnId>,
 }
@@ -55,8 +59,11 @@ impl ViewColumn {
 
 impl Source {
     pub fn new(relation: &Relation) -> Self {
-        let columns = relation.columns().iter().map(|column| (column.id, column.label.clone())).collect();
-        Self { oid: relation.oid(), columns, used: Vec::new() }
+        let all = if let Relation::Table(table) = relation { table.columns.clone() } else { relation.columns() };
+        let all = all.iter().filter(|column| !column.is_row_id());
+        let hidden = all.clone().filter(|column| column.is_hidden()).map(|column| column.id).collect();
+        let columns = all.map(|column| (column.id, column.label.clone())).collect();
+        Self { oid: relation.oid(), columns, hidden, used: Vec::new() }
     }
 
     /// How a view's text names it.
@@ -137,7 +144,8 @@ impl Today<'_> {
             Some((_, now)) => format!("{} AS {}", quote_identifier(now), quote_identifier(then)),
             None => format!("NULL AS {}", quote_identifier(then)),
         };
-        let mut columns: Vec<_> = source.columns.iter().map(as_it_was).collect();
+        let is_shown = |(id, _): &&(ColumnId, String)| !source.hidden.contains(id) || source.used.contains(id);
+        let mut columns: Vec<_> = source.columns.iter().filter(is_shown).map(as_it_was).collect();
         if matches!(relation, Relation::Table(_)) && !self.mentions.all_columns && self.view.text.contains("_ts") {
             columns.push("_ts".into());
         }

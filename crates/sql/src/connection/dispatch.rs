@@ -97,6 +97,7 @@ impl Connection {
         loop {
             let execution = self.begin_execution(parameters.clone()).await?;
             let bound = prepared.bound(plannable, &execution)?;
+            execution.authorize(&bound.accesses).await?;
             let work = run_bound(&bound.plan, &execution);
             if matches!(bound.plan, Plan::Query { locks_rows: false, .. }) {
                 return work.await;

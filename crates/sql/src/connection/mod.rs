@@ -13,6 +13,7 @@ mod advisory;
 mod cursor;
 mod dispatch;
 mod functions;
+mod identity;
 mod interrupt;
 mod outcome;
 mod prepared;
@@ -78,7 +79,8 @@ impl Connection {
             cursors: cursor::Cursors::default(),
             reported: None,
         };
-        for (name, value) in settings {
+        let is_tied = connection.session.role().tenant.is_some();
+        for (name, value) in settings.iter().filter(|(name, _)| !(is_tied && name.eq_ignore_ascii_case("bennu.tenant_id"))) {
             connection.session.set(name, Some(value), Scope::Connection)?;
         }
         connection.session.scopes.lock().commit();

@@ -17,7 +17,7 @@ use sqlparser::tokenizer::TokenWithSpan;
 use super::outcome::text_columns;
 use super::{Connection, Outcome, Settings};
 use crate::bind::{Binder, OutputColumn};
-use crate::catalog::CatalogVersion;
+use crate::catalog::{Access, CatalogVersion};
 use crate::execute::{Execution, Query};
 use crate::syntax::cursor::CursorCommand;
 use crate::syntax::setting::Setting;
@@ -56,6 +56,7 @@ pub struct Prepared {
 
 pub(super) struct Bound {
     pub plan: Plan,
+    pub accesses: Vec<Access>,
     parameter_types: Vec<Type>,
     catalog: CatalogVersion,
     settings: Arc<Settings>,
@@ -138,6 +139,7 @@ impl Bound {
         };
         Ok(Self {
             plan,
+            accesses: bindings.accesses,
             parameter_types: bindings.parameter_types,
             catalog: execution.catalog.version(),
             settings: session.settings(),

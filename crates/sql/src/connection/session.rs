@@ -89,7 +89,7 @@ impl Session {
             database: catalog.database().oid,
             database_name: catalog.database().name.clone(),
             interrupt: Interrupt::default(),
-            scopes: Mutex::new(Scopes::starting_from(Settings::for_role(&role.name, role.superuser).into())),
+            scopes: Mutex::new(Scopes::starting_from(Settings::for_role(&role).into())),
             role,
             activity: Mutex::new(activity),
             notices: Mutex::default(),
@@ -140,7 +140,7 @@ impl Session {
     }
 
     pub fn search_path(&self) -> SearchPath {
-        let resolve = |name: &String| if name == "$user" { self.user().to_owned() } else { name.clone() };
+        let resolve = |name: &String| if name == "$user" { self.current_user() } else { name.clone() };
         SearchPath { schemas: self.settings().search_path.iter().map(resolve).collect(), backend: self.process_id }
     }
 
@@ -215,6 +215,7 @@ impl Session {
         let mut scopes = self.scopes.lock().clone();
         let before = scopes.in_force.clone();
         change(&mut scopes, &self.as_pg())?;
+        self.check_identity(&before, &scopes.in_force)?;
         if self.has_executed() {
             if scopes.in_force.isolation != before.isolation {
                 bail!(ActiveSqlTransaction, "SET TRANSACTION ISOLATION LEVEL must be called before any query");

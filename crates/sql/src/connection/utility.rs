@@ -83,6 +83,7 @@ impl Connection {
         }
         let execution = self.begin_execution(parameters.into()).await?;
         let bound = prepared.bound(&declare.query, &execution)?;
+        execution.authorize(&bound.accesses).await?;
         bound.plan.check_access(&execution)?;
         let Plan::Query { query, columns, .. } = &bound.plan else {
             bail!(InvalidCursorDefinition, "a cursor cannot write")
@@ -173,6 +174,7 @@ impl Connection {
         let plannable = plannable.ok_or_else(|| Error::unsupported("EXPLAIN of a statement that has no plan"))?;
         let execution = self.begin_execution(parameters.into()).await?;
         let bound = prepared.bound(plannable, &execution)?;
+        execution.authorize(&bound.accesses).await?;
         if explain.analyze {
             bound.plan.check_access(&execution)?;
         }

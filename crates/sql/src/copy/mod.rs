@@ -24,8 +24,8 @@ use self::decode::Decoder;
 pub use self::load::Loader;
 use self::options::{Direction, Format, Options};
 pub use self::unload::{Chunk, Unloader};
-use crate::bind::{BoundQuery, OutputColumn};
-use crate::catalog::{ColumnDefault, QualifiedName, Relation};
+use crate::bind::{Binder, BoundQuery, OutputColumn};
+use crate::catalog::{QualifiedName, Relation};
 use crate::execute::{Execution, Query};
 use crate::syntax::copy::{Endpoint, Statement, Transfer};
 use crate::write::{self, CopyTarget, from_item, project};
@@ -41,15 +41,17 @@ pub async fn start(statement: &Statement, execution: &Execution) -> Result<Copy>
         return Err(error!(InsufficientPrivilege, "COPY cannot use a {endpoint} on the server")
             .with_hint("Anyone can COPY to stdout or from stdin. psql's \\copy command also works for anyone."));
     }
+    let mut binder = execution.binder();
     let query = match &statement.transfer {
         Transfer::IntoTable { table, columns, condition } => {
-            let target = CopyTarget::bind(execution.binder(), table, columns)?;
+            let target = CopyTarget::bind(binder, table, columns)?;
             return copy_in(statement, target, condition.as_deref(), execution).await;
         }
         Transfer::OutOfWrite(write) => return copy_returned(statement, write, execution).await,
-        Transfer::OutOfTable { table, columns } => whole_table(table, columns, execution)?,
-        Transfer::OutOfQuery(query) => execution.binder().query(query)?,
+        Transfer::OutOfTable { table, columns } => whole_table(table, columns, &mut binder)?,
+        Transfer::OutOfQuery(query) => binder.query(query)?,
     };
+    execution.authorize(&binder.accesses()).await?;
     let format = output_format(statement, &query.columns)?;
     let batches = Query::new(query.plan).run(execution).await?.err_into().boxed();
     Ok(Copy::Out(Unloader::new(batches, format, &query.columns, execution.session.as_pg())?))
@@ -73,7 +75,9 @@ async fn copy_returned(
     write: &crate::syntax::write::Statement,
     execution: &Execution,
 ) -> Result<Copy> {
-    let write = write::bind(&mut execution.binder(), write)?;
+    let mut binder = execution.binder();
+    let write = write::bind(&mut binder, write)?;
+    execution.authorize(&binder.accesses()).await?;
     let Some(columns) = write.columns() else { bail!(FeatureNotSupported, "COPY query must have a RETURNING clause") };
     let format = output_format(statement, columns)?;
     let batches = stream::iter(write.run(execution).await?.returned).map(Ok).boxed();
@@ -86,8 +90,8 @@ fn output_format(statement: &Statement, columns: &[OutputColumn]) -> Result<Form
 }
 
 /// The listed columns of a table, or else all that COPY FROM would read.
-fn whole_table(name: &ast::ObjectName, listed: &[ast::ObjectName], execution: &Execution) -> Result<BoundQuery> {
-    let table = match execution.catalog.resolve(&execution.session.search_path(), &QualifiedName::from_ast(name)?)? {
+fn whole_table(name: &ast::ObjectName, listed: &[ast::ObjectName], binder: &mut Binder) -> Result<BoundQuery> {
+    let table = match binder.catalog.resolve(&binder.session.search_path(), &QualifiedName::from_ast(name)?)? {
         Relation::Table(table) => Some(table),
         Relation::System(_) => None,
         other => {
@@ -107,18 +111,14 @@ fn whole_table(name: &ast::ObjectName, listed: &[ast::ObjectName], execution: &E
     } else {
         listed.iter().map(item).collect()
     };
-    let mut binder = execution.binder();
     let rows = binder.from(None, &[from_item(name, None, None)])?;
     let mut targets = binder.select_list(&items, &rows.scope)?;
     if let Some(table) = table.filter(|_| listed.is_empty()) {
-        let mut columns = table.visible_columns();
-        targets.retain(|_| {
-            !columns.next().is_some_and(|column| matches!(column.default, Some(ColumnDefault::Generated(_))))
-        });
+        targets.retain(|target| !table.columns.iter().any(|it| it.label == target.name && it.generated().is_some()));
     }
     let columns = targets.iter().map(|target| target.column()).collect();
     Ok(BoundQuery {
-        plan: project(&mut binder, rows.plan, targets.into_iter().map(|target| target.value.expr))?,
+        plan: project(binder, rows.plan, targets.into_iter().map(|target| target.value.expr))?,
         columns,
     })
 }

@@ -7,7 +7,7 @@ use bennu_pg::{Error, Result, bail, error};
 use super::Change;
 use super::constraint::constraint_mut;
 use super::drop::Target;
-use crate::catalog::{Header, Object, Oid, QualifiedName, Relation, Table};
+use crate::catalog::{Header, Object, Oid, QualifiedName, Relation, Rule, Table};
 use crate::syntax::ddl::{Alteration, ColumnChange, ObjectKind};
 
 impl Change<'_> {
@@ -40,6 +40,7 @@ impl Change<'_> {
         let mut options = Vec::new();
         for alteration in ordered {
             match alteration {
+                Alteration::Tuning(clause) => self.note_no_effect(clause),
                 Alteration::Options(some) => options.extend_from_slice(some),
                 _ => {
                     self.alter_once(&self.catalog().resolve_text(&self.path, &relation.oid().to_string())?, alteration)
@@ -69,7 +70,11 @@ impl Change<'_> {
             (_, Alteration::SetSchema(name)) => self.set_schema(relation, name).await,
             (_, Alteration::Owner(role)) => {
                 let owner = self.new_owner(role)?;
-                self.change_with_sequences(relation, |header| header.owner = owner).await
+                self.change_with_sequences(relation, |header| {
+                    header.owner = owner;
+                    header.grants.retain(|grant| grant.grantee != owner);
+                })
+                .await
             }
             (Relation::Sequence(sequence), Alteration::Sequence(options)) => {
                 self.alter_sequence(sequence, options).await
@@ -103,6 +108,17 @@ impl Change<'_> {
                     Ok(constraint) => self.drop_targets(vec![Target::Constraint(oid, constraint.oid)], *cascade).await,
                     Err(missing) => self.skip_or_fail(*if_exists, missing),
                 }
+            }
+            Alteration::ConstraintTiming(name, timing) => {
+                let mut draft = self.draft(oid)?;
+                let constraint = constraint_mut(&mut draft, name)?;
+                let Rule::ForeignKey(key) = &mut constraint.rule else {
+                    bail!(WrongObjectType, "constraint \"{name}\" is not a foreign key constraint");
+                };
+                key.timing = *timing;
+                let constraint = constraint.clone();
+                self.editor.put(draft).await?;
+                self.rebind_parent(&constraint).await
             }
             Alteration::RenameConstraint { from, to } => {
                 if table.constraint(to).is_some() {

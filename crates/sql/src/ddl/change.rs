@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bennu_pg::{Error, Result, SqlState, bail, error};
 
 use crate::bind::Binder;
-use crate::catalog::{Catalog, Editor, Header, Oid, Privilege, QualifiedName, Relation, SearchPath, Table};
+use crate::catalog::{Access, Catalog, Editor, Extent, Header, Oid, Privilege, QualifiedName, Relation, SearchPath, Table};
 use crate::connection::Severity;
 use crate::execute::Execution;
 use crate::syntax::ddl::{ObjectKind, RoleName};
@@ -24,7 +24,7 @@ impl<'a> Change<'a> {
         let (engine, session) = (&execution.engine, &execution.session);
         let (catalog, wait) = (execution.catalog.clone(), session.settings().lock_wait());
         let editor = Editor::new(engine.catalogs(), engine.store(), &execution.transaction, catalog, wait);
-        Self { execution, editor, path: session.search_path(), role: session.role().oid }
+        Self { execution, editor, path: session.search_path(), role: session.current_role() }
     }
 
     /// The catalog with the statement's changes so far.
@@ -87,7 +87,27 @@ impl<'a> Change<'a> {
         match relation {
             Relation::System(_) => relation.clone().into_table().map(drop),
             _ => self.check_owner(relation.owner(), relation.kind(), relation.name()),
+        }?;
+        match relation {
+            Relation::Table(table) | Relation::Index { table, .. } => self.check_not_tenant_of(table),
+            _ => Ok(()),
         }
+    }
+
+    /// What changes a whole table would reach the rows of other tenants.
+    pub fn check_not_tenant_of(&self, table: &Table) -> Result<()> {
+        if table.options.multi_tenant && self.execution.session.tenant().is_some() {
+            bail!(InsufficientPrivilege, "a tenant cannot change the multi-tenant table \"{}\"", table.name());
+        }
+        Ok(())
+    }
+
+    pub fn check_database_privilege(&self, privilege: Privilege) -> Result<()> {
+        let database = self.catalog().database();
+        if !self.catalog().may_use_database(self.role, database, privilege) {
+            bail!(InsufficientPrivilege, "permission denied for database {}", database.name);
+        }
+        Ok(())
     }
 
     pub fn check_owner(&self, owner: Oid, kind: &str, name: &str) -> Result<()> {
@@ -98,10 +118,8 @@ impl<'a> Change<'a> {
     }
 
     pub fn check_privilege(&self, relation: &Relation, privilege: Privilege) -> Result<()> {
-        if !self.catalog().may(self.role, relation, privilege) {
-            bail!(InsufficientPrivilege, "permission denied for {} {}", relation.kind(), relation.name());
-        }
-        Ok(())
+        let access = Access { relation: relation.oid(), privilege, extent: Extent::Whole, view: None };
+        self.catalog().authorize(self.role, &[access], self.catalog())
     }
 
     pub fn role_named(&self, name: &RoleName) -> Result<Oid> {
@@ -123,6 +141,7 @@ impl<'a> Change<'a> {
     /// The header of a new relation, or `None` if the name is taken and the statement allows that.
     pub async fn new_header(
         &mut self,
+        kind: ObjectKind,
         name: &QualifiedName,
         temporary: bool,
         if_not_exists: bool,
@@ -131,7 +150,7 @@ impl<'a> Change<'a> {
         if self.is_taken(schema, &name.name, if_not_exists)? {
             return Ok(None);
         }
-        Ok(Some(Header::new(self.editor.new_oid()?, schema, name.name.clone(), self.role)))
+        self.header(schema, name.name.clone(), self.role, kind == ObjectKind::Sequence).map(Some)
     }
 
     /// A taken name is an error, or with `if_not_exists` a notice.

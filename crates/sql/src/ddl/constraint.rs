@@ -30,7 +30,9 @@ impl Change<'_> {
         };
         let (name, rule) = match &definition.rule {
             RuleDefinition::PrimaryKey(key) => {
-                set_key(table, key)?;
+                let ids = key_columns(table, &key.iter().map(|part| part.name.clone()).collect::<Vec<_>>())?;
+                let part = |(column, &KeyColumn { descending, row_timestamp, .. })| KeyPart { column, descending, row_timestamp };
+                set_key(table, ids.into_iter().zip(key).map(part).collect())?;
                 (name(table, &[], "pkey"), Rule::PrimaryKey { index: self.editor.new_oid()? })
             }
             RuleDefinition::Unique { columns, include, nulls_equal } => {
@@ -42,6 +44,7 @@ impl Change<'_> {
                 table.indexes.push(Arc::new(Index { unique: true, nulls_equal: *nulls_equal, include, ..index }));
                 (name, rule)
             }
+            RuleDefinition::OfIndex { index, primary } => self.adopt_index(table, index, *primary, definition)?,
             RuleDefinition::Check(written) => {
                 let (condition, _) = self.condition(table, written, Clause::Check, "CHECK")?;
                 let only_column = if condition.columns.len() == 1 { &condition.columns[..] } else { &[] };
@@ -64,6 +67,36 @@ impl Change<'_> {
         Ok(constraint)
     }
 
+    /// Makes a unique index a constraint's. As the primary key's, it gives way to the rowkey.
+    fn adopt_index(
+        &self,
+        table: &mut Table,
+        name: &str,
+        primary: bool,
+        definition: &ConstraintDefinition,
+    ) -> Result<(String, Rule)> {
+        let Some(position) = table.indexes.iter().position(|index| index.name == name) else {
+            bail!(UndefinedObject, "index \"{name}\" does not exist");
+        };
+        let mut index = Arc::unwrap_or_clone(table.indexes.remove(position));
+        let Some(columns) = index.plain_columns().filter(|_| index.unique && index.predicate.is_none()) else {
+            bail!(WrongObjectType, "\"{name}\" is not a unique index of plain columns and every row");
+        };
+        let is_referenced = self.catalog().references_to(table.oid()).any(|it| it.2.parent_index == Some(index.oid));
+        if table.constraints.iter().any(|it| it.index() == Some(index.oid)) || (primary && is_referenced) {
+            bail!(ObjectNotInPrerequisiteState, "index \"{name}\" is already associated with a constraint");
+        }
+        index.name = definition.name.clone().unwrap_or(index.name);
+        if !primary {
+            let adopted = (index.name.clone(), Rule::Unique { index: index.oid });
+            table.indexes.insert(position, Arc::new(index));
+            return Ok(adopted);
+        }
+        let part = |(column, key): (ColumnId, &IndexKey)| KeyPart { descending: key.descending, ..KeyPart::ascending(column) };
+        set_key(table, columns.into_iter().zip(&index.keys).map(part).collect())?;
+        Ok((index.name, Rule::PrimaryKey { index: self.editor.new_oid()? }))
+    }
+
     /// Adds a constraint to a table that may have rows.
     pub async fn add_constraint(&mut self, table: Oid, definition: &ConstraintDefinition) -> Result<()> {
         let mut table = self.draft(table)?;
@@ -74,6 +107,7 @@ impl Change<'_> {
         let table = self.put_table(table).await?;
         self.rebind_parent(&constraint).await?;
         match constraint.index().and_then(|oid| table.index(oid)) {
+            Some(_) if matches!(definition.rule, RuleDefinition::OfIndex { .. }) => Ok(()),
             Some(index) => write::fill_index(&self.reader()?, &table, index).await,
             None if constraint.validated => write::validate(&self.reader()?, &table, &constraint).await,
             None => Ok(()),
@@ -103,7 +137,8 @@ impl Change<'_> {
     }
 
     /// Checks a definition as a whole, and puts it in the catalog.
-    pub async fn put_table(&mut self, table: Table) -> Result<Arc<Table>> {
+    pub async fn put_table(&mut self, mut table: Table) -> Result<Arc<Table>> {
+        table.confine_indexes_to_tenants();
         check_table(self.catalog(), &table)?;
         let table = Arc::new(table);
         self.editor.put_table(table.clone(), None).await?;
@@ -149,8 +184,8 @@ impl Change<'_> {
         if columns.len() != parent_columns.len() {
             bail!(InvalidForeignKey, "number of referencing and referenced columns for foreign key disagree");
         }
-        let &References { match_full, on_delete, on_update, .. } = references;
-        Ok(ForeignKey { columns, parent: parent.oid(), parent_columns, parent_index, match_full, on_delete, on_update })
+        let &References { match_full, on_delete, on_update, timing, .. } = references;
+        Ok(ForeignKey { columns, parent: parent.oid(), parent_columns, parent_index, match_full, on_delete, on_update, timing })
     }
 
     pub fn check_key_types(&self, table: &Table, name: &str, key: &ForeignKey) -> Result<()> {
@@ -191,17 +226,15 @@ fn key_columns(table: &Table, names: &[ColumnName]) -> Result<Vec<ColumnId>> {
 }
 
 /// Replaces a table's hidden row id by a key.
-pub(super) fn set_key(table: &mut Table, key: &[KeyColumn]) -> Result<()> {
+pub(super) fn set_key(table: &mut Table, key: Vec<KeyPart>) -> Result<()> {
     if table.primary_key().is_some() {
         bail!(InvalidTableDefinition, "multiple primary keys for table \"{}\" are not allowed", table.name());
     }
-    let ids = key_columns(table, &key.iter().map(|part| part.name.clone()).collect::<Vec<_>>())?;
-    table.columns.retain(|column| !column.is_hidden());
-    table.key.clear();
-    for (column, &KeyColumn { descending, row_timestamp, .. }) in ids.into_iter().zip(key) {
-        table.column_mut(column)?.nullable = false;
-        table.key.push(KeyPart { column, descending, row_timestamp });
+    table.columns.retain(|column| !column.is_row_id());
+    for part in &key {
+        table.column_mut(part.column)?.nullable = false;
     }
+    table.key = key;
     Ok(())
 }
 

@@ -12,14 +12,14 @@ use crate::catalog::{
     Column, ColumnDefault, Constraint, Index, IndexTerm, OnCommit, Privilege, Relation, Rule, Sequence, Table,
 };
 use crate::syntax::ddl::{
-    ColumnDefinition, ColumnName, ConstraintDefinition, CreateTable, KeyColumn, Like, RuleDefinition, TableContents,
+    ColumnDefinition, ColumnName, ConstraintDefinition, CreateTable, Like, ObjectKind, RuleDefinition, TableContents,
     TableElement,
 };
 
 impl Change<'_> {
     /// Gives the number of rows, if a query filled the table.
     pub async fn create_table(&mut self, statement: &CreateTable) -> Result<Option<u64>> {
-        let header = self.new_header(&statement.name, statement.temporary, statement.if_not_exists).await?;
+        let header = self.new_header(ObjectKind::Table, &statement.name, statement.temporary, statement.if_not_exists).await?;
         let Some(mut table) = header.map(Table::new) else { return Ok(None) };
         if self.catalog().is_temporary(table.header.schema) {
             table.on_commit = statement.on_commit.or(Some(OnCommit::PreserveRows));
@@ -72,6 +72,7 @@ impl Change<'_> {
             table.column_mut(*id)?.nullable = true;
         }
         self.apply_options(&mut table, &statement.options, true)?;
+        self.check_not_tenant_of(&table)?;
 
         let oid = table.oid();
         self.put_table(table).await?;
@@ -96,7 +97,9 @@ impl Change<'_> {
         statement: &CreateTable,
         with_data: bool,
     ) -> Result<Option<u64>> {
-        let bound = self.execution.binder().query(query)?;
+        let mut binder = self.execution.binder();
+        let bound = binder.query(query)?;
+        self.execution.authorize(&binder.accesses()).await?;
         if names.len() > bound.columns.len() {
             bail!(SyntaxError, "too many column names were specified");
         }
@@ -165,12 +168,9 @@ impl Change<'_> {
 
     fn copy_indexes(&self, table: &mut Table, source: &Table, renumber: impl Fn(&mut [ColumnId])) -> Result<()> {
         if source.primary_key().is_some() {
-            let key = source.key_columns().map(|(part, column)| KeyColumn {
-                name: ColumnName { family: None, name: column.label.clone() },
-                descending: part.descending,
-                row_timestamp: part.row_timestamp,
-            });
-            set_key(table, &key.collect::<Vec<_>>())?;
+            let mut key = source.key.clone();
+            key.iter_mut().for_each(|part| renumber(std::slice::from_mut(&mut part.column)));
+            set_key(table, key)?;
             let rule = Rule::PrimaryKey { index: self.editor.new_oid()? };
             table.constraints.push(Constraint::new(self.editor.new_oid()?, self.choose_name(table, &[], "pkey"), rule));
         }

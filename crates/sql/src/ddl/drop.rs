@@ -11,6 +11,7 @@ use bennu_store::ColumnId;
 use super::Change;
 use super::expression::relabel;
 use super::rows::Conversions;
+use super::view::added_columns;
 use crate::catalog::{Catalog, Object, Oid, QualifiedName, Relation, Rule, Table};
 use crate::syntax::ddl::ObjectKind;
 
@@ -42,7 +43,7 @@ impl Change<'_> {
         for name in names {
             match kind {
                 ObjectKind::Database => self.drop_database(&name.name, if_exists, cascade).await?,
-                ObjectKind::Role => return Err(Error::unsupported("DROP ROLE")),
+                ObjectKind::Role => self.drop_role(&name.name, if_exists).await?,
                 ObjectKind::Schema => targets.extend(self.schema_target(&name.name, if_exists)?),
                 _ => targets.extend(self.relation_target(kind, name, if_exists)?),
             }
@@ -122,6 +123,8 @@ impl Change<'_> {
         };
         uses.retain(|(user, _)| !goes_anyway(user));
         self.announce(&named, &uses, cascade)?;
+        let mut tables = doomed.iter().filter_map(|target| self.catalog().table(target.object()));
+        tables.try_for_each(|table| self.check_not_tenant_of(table))?;
 
         for &target in doomed.iter().rev() {
             if target.table().is_none_or(|table| !seen.contains(&Target::Object(table))) {
@@ -159,12 +162,7 @@ impl Change<'_> {
 
     /// Drops one target, whose dependents have gone.
     async fn remove(&mut self, target: Target) -> Result<()> {
-        let (Target::Object(oid)
-        | Target::Column(oid, _)
-        | Target::Default(oid, _)
-        | Target::Constraint(oid, _)
-        | Target::Index(oid, _)) = target;
-        let (before, mut table) = match (target, self.catalog().object(oid)) {
+        let (before, mut table) = match (target, self.catalog().object(target.object())) {
             (Target::Object(_), Some(object)) => {
                 self.editor.remove(&object).await?;
                 let Object::Table(table) = &object else { return Ok(()) };
@@ -229,14 +227,16 @@ impl Change<'_> {
 }
 
 impl Target {
+    /// The object that it is, or is part of.
+    fn object(self) -> Oid {
+        match self {
+            Self::Object(oid) | Self::Column(oid, _) | Self::Default(oid, _) | Self::Constraint(oid, _) | Self::Index(oid, _) => oid,
+        }
+    }
+
     /// The table that it is part of.
     fn table(self) -> Option<Oid> {
-        match self {
-            Self::Object(_) => None,
-            Self::Column(table, _) | Self::Default(table, _) | Self::Constraint(table, _) | Self::Index(table, _) => {
-                Some(table)
-            }
-        }
+        (!matches!(self, Self::Object(_))).then(|| self.object())
     }
 }
 
@@ -266,6 +266,9 @@ fn dependents(catalog: &Catalog, target: Target) -> Dependents {
 
 fn of_object(catalog: &Catalog, oid: Oid) -> Dependents {
     let mut found = Dependents::default();
+    if let Some(Relation::View(view)) = catalog.relation(oid) {
+        found.parts.extend(added_columns(catalog, &view).map(|(table, column)| Target::Column(table, column)));
+    }
     for dependent in catalog.dependents(oid) {
         match &dependent {
             Object::Sequence(sequence) if sequence.owned_by.is_some() => {

@@ -42,10 +42,9 @@ impl Change<'_> {
         statement.ineffective.iter().for_each(|words| self.note_no_effect(words));
         index.name = statement.name.clone().unwrap_or_else(|| self.choose_index_name(&table, &index, "idx"));
 
-        let index = Arc::new(index);
-        table.indexes.push(index.clone());
+        table.indexes.push(Arc::new(index));
         let table = self.put_table(table).await?;
-        write::fill_index(&self.reader()?, &table, &index).await
+        write::fill_index(&self.reader()?, &table, &table.indexes[table.indexes.len() - 1]).await
     }
 
     pub fn choose_index_name(&self, table: &Table, index: &Index, label: &str) -> String {

@@ -11,9 +11,11 @@ mod constraint;
 mod create_table;
 mod drop;
 mod expression;
+mod grant;
 mod index;
 mod namespace;
 mod options;
+mod role;
 mod rows;
 mod sequence;
 mod sequence_functions;
@@ -21,7 +23,7 @@ mod temporary;
 mod truncate;
 mod view;
 
-use bennu_pg::{Error, Result};
+use bennu_pg::Result;
 pub use sequence_functions::{CurrentValues, register};
 pub use temporary::{before_commit, drop_temporary};
 
@@ -53,9 +55,10 @@ pub async fn run(statement: &Ddl, execution: &Execution) -> Result<Tag> {
         Ddl::Comment { target, text } => change.comment(target, text.clone()).await?,
         Ddl::Lock { tables, strength, nowait } => change.lock(tables, *strength, *nowait).await?,
         Ddl::Reindex(name) => change.reindex(name).await?,
-        Ddl::CreateRole { .. } | Ddl::AlterRole { .. } | Ddl::Grant(_) => {
-            return Err(Error::unsupported(statement.tag()));
-        }
+        Ddl::CreateRole { name, options } => change.create_role(name, options).await?,
+        Ddl::AlterRole { role, options } => change.alter_role(role, options).await?,
+        Ddl::Grant(grants) => change.grant(grants).await?,
+        Ddl::Owned { roles, heir, cascade } => change.release_owned(roles, heir.as_ref(), *cascade).await?,
     }
     Ok(Tag::Command(statement.tag()))
 }
@@ -91,6 +94,8 @@ impl Ddl {
             Self::Lock { .. } => "LOCK TABLE",
             Self::Reindex(_) => "REINDEX",
             Self::Grant(grants) => grants.tag(),
+            Self::Owned { heir: Some(_), .. } => "REASSIGN OWNED",
+            Self::Owned { .. } => "DROP OWNED",
         }
     }
 

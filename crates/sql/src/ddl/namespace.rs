@@ -6,8 +6,10 @@ use std::time::Duration;
 use bennu_pg::{Error, Result, bail, error};
 
 use super::Change;
-use crate::catalog::{Catalog, Database, Object, Schema};
-use crate::syntax::ddl::{Alteration, ObjectKind, RoleName, TableOption};
+use super::role::check_role_name;
+use crate::catalog::{Catalog, Database, InitialSettings, Object, Oid, Privilege, Schema, oids};
+use crate::connection::Settings;
+use crate::syntax::ddl::{Alteration, ObjectKind, RoleName, SettingChange, TableOption};
 
 /// A client that has just said goodbye may not have gone yet. As PostgreSQL does, look again for five seconds.
 const DEPARTURE_PAUSE: Duration = Duration::from_millis(20);
@@ -22,16 +24,13 @@ impl Change<'_> {
     ) -> Result<()> {
         let owner = owner.map_or(Ok(self.role), |owner| self.new_owner(owner))?;
         let name = name.unwrap_or(self.catalog().role_name(owner)).to_owned();
-        let database = self.catalog().database();
-        if !self.catalog().acts_as(self.role, database.owner) {
-            bail!(InsufficientPrivilege, "permission denied for database {}", database.name);
-        }
+        self.check_database_privilege(Privilege::Create)?;
         check_schema_name(&name)?;
         if self.catalog().find_schema(&self.path, &name).is_some() {
             return self.skip_or_fail(if_not_exists, error!(DuplicateSchema, "schema \"{name}\" already exists"));
         }
         let oid = self.editor.new_oid()?;
-        self.editor.put(Schema { oid, name, owner, comment: None, grants: Vec::new(), temporary_for: None }).await
+        self.editor.put(Schema::new(oid, name, owner)).await
     }
 
     pub async fn create_database(&mut self, name: &str, options: &[TableOption]) -> Result<()> {
@@ -60,7 +59,7 @@ impl Change<'_> {
             }
         }
         self.editor
-            .create_database(Database { oid: self.editor.new_oid()?, name: name.to_owned(), owner, comment: None })
+            .create_database(Database::new(self.editor.new_oid()?, name.to_owned(), owner))
             .await
     }
 
@@ -72,12 +71,15 @@ impl Change<'_> {
         if database.oid() == self.catalog().database().oid {
             bail!(ObjectInUse, "cannot drop the currently open database");
         }
+        if database.oid() == oids::FIRST_DATABASE {
+            bail!(ObjectInUse, "cannot drop the first database, which the command line and logins rely on");
+        }
         self.await_departures(database.oid(), name, force).await?;
         self.editor.in_database(database.oid()).await?.remove_all(|_| true).await?;
         self.editor.remove(&database).await
     }
 
-    async fn await_departures(&self, database: u32, name: &str, force: bool) -> Result<()> {
+    async fn await_departures(&self, database: Oid, name: &str, force: bool) -> Result<()> {
         for _ in 0..DEPARTURE_LOOKS {
             let sessions = self.execution.engine.sessions();
             let mut connected = sessions.iter().filter(|session| session.database() == database).peekable();
@@ -102,7 +104,10 @@ impl Change<'_> {
                 let database = catalog.database_named(name)?;
                 (Object::Database(database.clone()), database.owner)
             }
-            _ => (Object::Role(catalog.role_named(name)?.clone()), crate::catalog::oids::SUPERUSER),
+            _ => {
+                let role = catalog.role_named(name)?;
+                return self.check_manages(role, "alter role").map(|()| Object::Role(role.clone()));
+            }
         };
         self.check_owner(owner, kind.word(), name).map(|()| object)
     }
@@ -113,11 +118,9 @@ impl Change<'_> {
             (Object::Schema(schema), _) if Catalog::is_system_schema(schema.oid) || schema.temporary_for.is_some() => {
                 bail!(InsufficientPrivilege, "permission denied for schema {name}")
             }
-            (Object::Schema(schema), [Alteration::Owner(owner)]) => {
-                Arc::make_mut(schema).owner = self.new_owner(owner)?
-            }
-            (Object::Database(database), [Alteration::Owner(owner)]) => {
-                Arc::make_mut(database).owner = self.new_owner(owner)?
+            (object, [Alteration::Owner(owner)]) => object.set_owner(self.new_owner(owner)?),
+            (Object::Database(database), [Alteration::Setting(change)]) => {
+                self.change_setting(&mut Arc::make_mut(database).settings, change)?;
             }
             (Object::Schema(schema), [Alteration::Rename(to)]) => {
                 check_schema_name(to)?;
@@ -131,14 +134,33 @@ impl Change<'_> {
                 Arc::make_mut(database).name = to.clone();
             }
             (Object::Role(role), [Alteration::Rename(to)]) => {
-                if role.oid == self.role {
-                    bail!(FeatureNotSupported, "session user cannot be renamed");
+                if [self.role, self.execution.session.role().oid, oids::SUPERUSER].contains(&role.oid) {
+                    bail!(FeatureNotSupported, "the session user and the first superuser cannot be renamed");
                 }
+                check_role_name(to)?;
                 Arc::make_mut(role).name = to.clone();
             }
             _ => bail!(SyntaxError, "a {} can only be renamed or given another owner", kind.word()),
         }
         self.editor.put(object).await
+    }
+
+    /// A value is tried on this connection's settings, so that none is stored that would keep a client out.
+    pub fn change_setting(&self, settings: &mut InitialSettings, change: &SettingChange) -> Result<()> {
+        match change {
+            SettingChange::Set(name, items) => {
+                let (name, session) = (name.to_ascii_lowercase(), &self.execution.session);
+                if ["role", "session_authorization"].contains(&name.as_str()) || name.starts_with("bennu.") {
+                    return Err(Error::unsupported(format_args!("storing the setting \"{name}\"")));
+                }
+                let value = Settings::join(&name, items)?;
+                session.settings().with(&name, &value, &session.as_pg())?;
+                settings.insert(name, value);
+            }
+            SettingChange::Reset(name) => drop(settings.remove(&name.to_ascii_lowercase())),
+            SettingChange::ResetAll => settings.clear(),
+        }
+        Ok(())
     }
 }
 

@@ -19,7 +19,7 @@ const TUNING: &str = "append_only_schema,blockcache,blocksize,bloomfilter,cache_
     deduplicate_items,disable_wal,durability,evict_blocks_on_close,fillfactor,guide_posts_width,immutable_rows,\
     immutable_storage_scheme,in_memory,in_memory_compaction,is_mob,log_autovacuum_min_duration,max_filesize,\
     memstore_flushsize,mob_threshold,normalization_enabled,pages_per_range,parallel_workers,prefetch_blocks_on_open,\
-    replication_scope,set logged,set unlogged,split on,split_enabled,split_policy,store_nulls,toast_tuple_target,\
+    replication_scope,split on,split_enabled,split_policy,store_nulls,toast_tuple_target,\
     transaction_provider,transactional,update_cache_frequency,use_stats_for_parallelization,user_catalog_table,\
     vacuum_index_cleanup,vacuum_truncate";
 

@@ -63,7 +63,7 @@ impl Change<'_> {
         }
 
         let (mut ids, mut values) = (Vec::new(), Vec::new());
-        for column in table.visible_columns().filter(|column| column.generated().is_none()) {
+        for column in table.columns.iter().filter(|column| !column.is_row_id() && column.generated().is_none()) {
             let as_it_was = old.column(column.id).map(|before| quote_identifier(&before.label).into_owned());
             if let Some(value) = conversions.get(&column.id).cloned().or(as_it_was) {
                 ids.push(column.id);

@@ -6,11 +6,11 @@ use bennu_store::Counter;
 use super::Change;
 use crate::bind::type_of;
 use crate::catalog::{Column, Header, Relation, Sequence, SequenceOptions, Table};
-use crate::syntax::ddl::{CreateSequence, SequenceOption};
+use crate::syntax::ddl::{CreateSequence, ObjectKind, SequenceOption};
 
 impl Change<'_> {
     pub async fn create_sequence(&mut self, statement: &CreateSequence) -> Result<()> {
-        match self.new_header(&statement.name, statement.temporary, statement.if_not_exists).await? {
+        match self.new_header(ObjectKind::Sequence, &statement.name, statement.temporary, statement.if_not_exists).await? {
             Some(header) => self.editor.put(self.new_sequence(header, &Type::Int8, &statement.options)?).await,
             None => Ok(()),
         }
@@ -22,7 +22,7 @@ impl Change<'_> {
             .iter()
             .find_map(|option| if let SequenceOption::Name(name) = option { Some(&name.name) } else { None });
         let name = given.cloned().unwrap_or_else(|| self.choose_name(table, &[&column.name], "seq"));
-        let header = Header::new(self.editor.new_oid()?, table.header.schema, name, table.header.owner);
+        let header = self.header(table.header.schema, name, table.header.owner, true)?;
         Ok(Sequence {
             owned_by: Some((table.oid(), column.id)),
             ..self.new_sequence(header, column.ty.base(), options)?

@@ -43,7 +43,7 @@ fn open(call: &Call, oid: Oid, any_of: &[Privilege]) -> Result<(Execution, Arc<S
     let Relation::Sequence(sequence) = &relation else {
         bail!(WrongObjectType, "\"{}\" is not a sequence", relation.name());
     };
-    let (catalog, role) = (&execution.catalog, execution.session.role().oid);
+    let (catalog, role) = (&execution.catalog, execution.session.current_role());
     // An identity column draws on its sequence for whoever may insert into it.
     let fills_identity = |(table, column): (&Arc<Table>, _)| {
         any_of == DRAWING && catalog.may_on_column(role, &Relation::Table(table.clone()), column, Privilege::Insert)

@@ -4,19 +4,19 @@ use bennu_pg::Result;
 
 use super::Change;
 use super::drop::Target;
-use crate::catalog::{Oid, OnCommit, Schema};
+use crate::catalog::{Oid, OnCommit, Privilege, Schema, oids};
 use crate::execute::Execution;
 
 impl Change<'_> {
     /// The connection's temporary schema, which is made when it is first needed.
     pub async fn temporary_schema(&mut self) -> Result<Oid> {
+        self.check_database_privilege(Privilege::Temporary)?;
         if let Some(schema) = self.catalog().temporary_schema(&self.path) {
             return Ok(schema.oid);
         }
         let (oid, backend) = (self.editor.new_oid()?, self.path.backend);
-        let name = format!("pg_temp_{backend}");
-        let schema =
-            Schema { oid, name, owner: self.role, comment: None, grants: Vec::new(), temporary_for: Some(backend) };
+        let schema = Schema::new(oid, format!("pg_temp_{backend}"), oids::SUPERUSER);
+        let schema = Schema { temporary_for: Some(backend), ..schema };
         self.editor.put(schema).await.map(|()| oid)
     }
 }

@@ -39,6 +39,7 @@ impl Change<'_> {
         }
         for table in tables {
             self.check_privilege(&Relation::Table(table.clone()), Privilege::Truncate)?;
+            self.check_not_tenant_of(&table)?;
             self.empty(&table).await?;
             if restart_identity {
                 for sequence in self.catalog().sequences_of(table.oid()).cloned().collect::<Vec<_>>() {

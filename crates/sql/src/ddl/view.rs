@@ -7,13 +7,14 @@ use bennu_store::ColumnId;
 use sqlparser::ast::{self, Expr, SelectItem, TableFactor, VisitMut, VisitorMut};
 
 use super::{Change, column};
-use crate::catalog::{Catalog, QualifiedName, Relation, SearchPath, Source, View, ViewColumn, to_ident};
-use crate::syntax::ddl::{CreateView, ObjectKind};
-use crate::syntax::words::fold;
+use crate::bind::type_of;
+use crate::catalog::{Catalog, Column, Extent, Header, Oid, QualifiedName, Relation, SearchPath, Source, Table, View, ViewColumn, to_ident};
+use crate::syntax::ddl::{ColumnName, CreateView, ObjectKind};
+use crate::syntax::words::{NAME_BYTES_MAX, fold};
 
 impl Change<'_> {
     pub async fn create_view(&mut self, statement: &CreateView) -> Result<()> {
-        let (columns, text, sources) = self.view_definition(statement)?;
+        let (mut columns, mut text, mut sources) = self.view_definition(&statement.query, &statement.names)?;
         let is_temporary = |source: &Source| {
             self.catalog().relation(source.oid).is_some_and(|relation| self.catalog().is_temporary(relation.schema()))
         };
@@ -23,7 +24,7 @@ impl Change<'_> {
         }
 
         let schema = self.creation_schema(&statement.name, temporary).await?;
-        let view = match self.catalog().relation_in(schema, &statement.name.name) {
+        let (header, old) = match self.catalog().relation_in(schema, &statement.name.name) {
             Some(Relation::View(old)) if statement.replace => {
                 self.check_owns(&Relation::View(old.clone()))?;
                 if reads(self.catalog(), &sources, old.header.oid) {
@@ -33,26 +34,70 @@ impl Change<'_> {
                         old.header.name
                     );
                 }
-                View { header: old.header.clone(), columns: replacing(&old.columns, columns)?, text, sources }
+                if !statement.added.is_empty() || added_columns(self.catalog(), &old).next().is_some() {
+                    return Err(Error::unsupported("replacing a view that adds columns"));
+                }
+                (old.header.clone(), old.columns.clone())
             }
             Some(other) if statement.replace => return ObjectKind::View.check(&other),
-            _ => match self.new_header(&statement.name, temporary, statement.if_not_exists).await? {
-                Some(header) => View { header, columns, text, sources },
+            _ => match self.new_header(ObjectKind::View, &statement.name, temporary, statement.if_not_exists).await? {
+                Some(header) => (header, Vec::new()),
                 None => return Ok(()),
             },
         };
-        self.editor.put(view).await
+        if !statement.added.is_empty() {
+            let query = self.add_view_columns(statement, &header).await?;
+            (columns, text, sources) = self.view_definition(&query, &[])?;
+        }
+        let hides_tenant = self.execution.session.tenant().is_some();
+        self.editor.put(View { header, columns: replacing(&old, columns)?, text, sources, hides_tenant }).await
     }
 
-    fn view_definition(&self, statement: &CreateView) -> Result<(Vec<ViewColumn>, String, Vec<Source>)> {
+    /// Stores a Phoenix view's own columns in its table, as `"view.column"`, and gives the query that shows them too.
+    async fn add_view_columns(&mut self, statement: &CreateView, view: &Header) -> Result<ast::Query> {
+        let refusal = || Error::unsupported("adding columns in a view other than SELECT * FROM table [WHERE ..]");
+        let mut query = ast::Query::clone(&statement.query);
+        let ast::SetExpr::Select(select) = &mut *query.body else { return Err(refusal()) };
+        let ([SelectItem::Wildcard(_)], [ast::TableWithJoins { relation: TableFactor::Table { name, .. }, joins }]) =
+            (select.projection.as_slice(), select.from.as_slice())
+        else {
+            return Err(refusal());
+        };
+        let relation = self.catalog().resolve(&self.path, &QualifiedName::from_ast(name)?)?;
+        if !joins.is_empty() || query.with.is_some() || !matches!(relation, Relation::Table(_)) {
+            return Err(refusal());
+        }
+        self.check_owns(&relation)?;
+        if self.catalog().is_temporary(view.schema) {
+            return Err(Error::unsupported("adding columns in a temporary view"));
+        }
+        let mut table = self.draft(relation.oid())?;
+        for added in &statement.added {
+            let name = self.choose_column_name(&table, &view.name, &added.name.name);
+            let stored = ColumnName { family: added.name.family.clone(), name };
+            let id = column::append(&mut table, &stored, type_of(&added.ty)?)?;
+            table.column_mut(id)?.view = Some(view.oid);
+            let (expr, alias) = (Expr::Identifier(to_ident(&stored.name)), to_ident(&added.name.name));
+            select.projection.push(SelectItem::ExprWithAlias { expr, alias });
+        }
+        self.put_table(table).await.map(|_| query)
+    }
+
+    fn choose_column_name(&self, table: &Table, view: &str, column: &str) -> String {
+        let name = format!("{view}.{column}");
+        let is_free = name.len() <= NAME_BYTES_MAX && table.columns.iter().all(|other| other.label != name);
+        if is_free { name } else { format!("view.{}", table.last_column.0 + 1) }
+    }
+
+    fn view_definition(&self, query: &ast::Query, names: &[String]) -> Result<(Vec<ViewColumn>, String, Vec<Source>)> {
         let mut binder = self.binder();
-        let outputs = binder.query(&statement.query)?.columns;
-        if statement.names.len() > outputs.len() {
+        let outputs = binder.query(query)?.columns;
+        if names.len() > outputs.len() {
             bail!(SyntaxError, "CREATE VIEW specifies more column names than columns");
         }
         let mut columns: Vec<ViewColumn> = Vec::new();
         for (position, output) in outputs.iter().enumerate() {
-            let (name, ty) = (statement.names.get(position).unwrap_or(&output.name).clone(), output.ty.for_column());
+            let (name, ty) = (names.get(position).unwrap_or(&output.name).clone(), output.ty.for_column());
             column::check_storable(&name, &ty)?;
             if columns.iter().any(|earlier| earlier.name == name) {
                 bail!(DuplicateColumn, "column \"{name}\" specified more than once");
@@ -60,8 +105,8 @@ impl Change<'_> {
             columns.push(ViewColumn { name, ty, comment: None });
         }
 
-        let mut query = statement.query.clone();
-        let mut pin = Pin { catalog: self.catalog(), path: &self.path, scopes: Vec::new(), sources: Vec::new() };
+        let (mut query, hides_tenant) = (query.clone(), self.execution.session.tenant().is_some());
+        let mut pin = Pin { catalog: self.catalog(), path: &self.path, hides_tenant, scopes: Vec::new(), sources: Vec::new() };
         if let ControlFlow::Break(error) = query.visit(&mut pin) {
             return Err(error);
         }
@@ -69,21 +114,26 @@ impl Change<'_> {
             pin.source(&relation);
         }
         let mut sources = pin.sources;
-        let dependencies = binder.finish()?.dependencies;
+        let accesses = binder.finish()?.accesses;
         for source in &mut sources {
-            let is_used = |id: &ColumnId| {
-                let mut own = dependencies.iter().filter(|used| used.relation == source.oid && used.view.is_none());
-                own.any(|used| used.column.is_some_and(|number| u32::try_from(number) == Ok(id.0)))
-            };
-            source.used = source.columns.iter().map(|column| column.0).filter(is_used).collect();
+            let own = accesses.iter().filter(|access| access.relation == source.oid && access.view.is_none());
+            source.used = own.filter_map(|it| if let Extent::Column(id) = it.extent { Some(id) } else { None }).collect();
         }
         Ok((columns, query.to_string(), sources))
     }
 }
 
+/// The columns that a view added, each with its table.
+pub(super) fn added_columns<'a>(catalog: &'a Catalog, view: &'a View) -> impl Iterator<Item = (Oid, ColumnId)> {
+    view.sources.iter().filter_map(|source| catalog.table(source.oid)).flat_map(move |table| {
+        let added = table.columns.iter().filter(move |column| column.view == Some(view.header.oid));
+        added.map(move |column| (table.oid(), column.id))
+    })
+}
+
 /// Whether a query over these sources reaches the view, directly or through other views.
-fn reads(catalog: &Catalog, sources: &[Source], view: u32) -> bool {
-    let mut reached: Vec<u32> = sources.iter().map(|source| source.oid).collect();
+fn reads(catalog: &Catalog, sources: &[Source], view: Oid) -> bool {
+    let mut reached: Vec<Oid> = sources.iter().map(|source| source.oid).collect();
     let mut next = 0;
     while let Some(&oid) = reached.get(next) {
         if let Some(Relation::View(inner)) = catalog.relation(oid) {
@@ -123,6 +173,7 @@ fn replacing(old: &[ViewColumn], mut new: Vec<ViewColumn>) -> Result<Vec<ViewCol
 struct Pin<'a> {
     catalog: &'a Catalog,
     path: &'a SearchPath,
+    hides_tenant: bool,
     scopes: Vec<WithNames>,
     sources: Vec<Source>,
 }
@@ -135,12 +186,18 @@ struct WithNames {
 
 impl Pin<'_> {
     fn source(&mut self, relation: &Relation) -> ast::ObjectName {
-        let source = Source::new(relation);
+        let mut source = Source::new(relation);
+        source.hidden.extend(relation.columns().iter().filter(|it| self.is_hidden_tenant(relation, it)).map(|it| it.id));
         let name = source.stored_name();
         if self.sources.iter().all(|earlier| earlier.oid != source.oid) {
             self.sources.push(source);
         }
         name
+    }
+
+    fn is_hidden_tenant(&self, relation: &Relation, column: &Column) -> bool {
+        let Relation::Table(table) = relation else { return false };
+        self.hides_tenant && table.tenant_column().is_some_and(|tenant| tenant.id == column.id)
     }
 
     /// The relation that a FROM item names, unless it is a WITH query or a function.
@@ -180,8 +237,10 @@ impl VisitorMut for Pin<'_> {
             && joins.is_empty()
             && alias.as_ref().is_none_or(|alias| alias.columns.is_empty())
             && let Some(relation) = self.relation(factor)
+            && (matches!(relation, Relation::Table(_)) || !self.hides_tenant)
         {
-            let columns = relation.columns();
+            let mut columns = relation.columns();
+            columns.retain(|column| !self.is_hidden_tenant(&relation, column));
             let spell_out = |item| match item {
                 SelectItem::Wildcard(_) => columns
                     .iter()

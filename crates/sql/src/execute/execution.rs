@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use crate::Engine;
 use crate::bind::Binder;
-use crate::catalog::Catalog;
+use crate::catalog::{Access, Catalog, oids};
 use crate::connection::Session;
 use crate::operators::SharedRows;
 
@@ -84,6 +84,16 @@ impl Execution {
     /// The same statement, under the catalog that its own DDL has made so far.
     pub(crate) fn under(&self, catalog: Arc<Catalog>) -> Self {
         Self(Arc::new(Parts { catalog, ..Parts::clone(self) }))
+    }
+
+    /// Refuses accesses that the role may not make. Today's grants decide, however old the snapshot is.
+    pub async fn authorize(&self, accesses: &[Access]) -> Result<()> {
+        let role = self.session.current_role();
+        if role == oids::SUPERUSER && accesses.iter().all(|access| access.view.is_none()) {
+            return Ok(());
+        }
+        let today = self.engine.catalogs().at(&self.transaction.latest_view(), self.session.database()).await?;
+        today.authorize(role, accesses, &self.catalog)
     }
 
     /// The statement that a table provider is being asked to scan for. `None` in an embedder's own context.

@@ -72,7 +72,7 @@ impl Statement {
 }
 
 /// PostgreSQL's statements that Bennu has nothing like, by their first words.
-const UNSUPPORTED: [&str; 13] = [
+const UNSUPPORTED: [&str; 12] = [
     "CALL",
     "CLUSTER",
     "COMMIT PREPARED",
@@ -82,7 +82,6 @@ const UNSUPPORTED: [&str; 13] = [
     "LOAD",
     "MERGE",
     "NOTIFY",
-    "REASSIGN OWNED",
     "REFRESH MATERIALIZED VIEW",
     "ROLLBACK PREPARED",
     "SECURITY LABEL",

@@ -23,7 +23,7 @@ impl Viewer {
     }
 
     pub fn role(&self) -> Oid {
-        self.session.role().oid
+        self.session.current_role()
     }
 }
 

@@ -41,7 +41,13 @@ impl Proposal {
     pub fn bind(binder: &mut Binder, rules: &Rules, supplied: Vec<Option<usize>>) -> Result<Self> {
         let (storage, table) = (&rules.storage, rules.table());
         let (mut defaulted, mut defaults, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        let mut tenant = binder.tenant_of(table)?;
         for (position, column) in table.columns.iter().enumerate().filter(|(at, _)| !supplied.contains(&Some(*at))) {
+            if let Some((_, value)) = tenant.take_if(|(at, _)| *at == position) {
+                defaulted.push(position);
+                defaults.push(value.expr);
+                continue;
+            }
             let is_row_timestamp = table.row_timestamp().is_some_and(|it| it.id == column.id);
             match &column.default {
                 Some(ColumnDefault::Expression(_) | ColumnDefault::Sequence(_)) => {

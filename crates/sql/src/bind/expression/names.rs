@@ -7,7 +7,6 @@ use std::sync::Arc;
 use bennu_pg::{Result, Typed, bail, error};
 use datafusion::logical_expr::Expr;
 use sqlparser::ast;
-use sqlparser::tokenizer::Span;
 
 use crate::bind::plan::{disjunction, when};
 use crate::bind::scope::{Item, ItemKind, STAMP, find};
@@ -31,7 +30,7 @@ impl Binder {
             bail!(FeatureNotSupported, "cannot use column reference in DEFAULT expression");
         }
         if let Some(found) = self.search(|scope| self.column_in(scope, qualifiers, name))? {
-            return Ok(self.target(&found.what, found.is_outer, parts[parts.len() - 1].span));
+            return Ok(self.target(&found.what, found.is_outer));
         }
         if let Some(found) = self.search(|scope| self.item_in(scope, &names))? {
             return Ok(Target { name: name.clone(), value: self.whole_row(found)?, origin: None });
@@ -131,12 +130,12 @@ impl Binder {
 
     fn visible(&mut self, columns: &[Arc<ScopeColumn>], is_outer: bool) -> Vec<Target> {
         let visible = columns.iter().filter(|column| !column.hidden);
-        visible.map(|column| self.target(column, is_outer, Span::empty())).collect()
+        visible.map(|column| self.target(column, is_outer)).collect()
     }
 
-    pub(in crate::bind) fn target(&mut self, column: &ScopeColumn, is_outer: bool, span: Span) -> Target {
-        if let Some(origin) = column.origin.filter(|_| column.is_stored) {
-            self.depend(origin.relation, Some(origin.column), span);
+    pub(in crate::bind) fn target(&mut self, column: &ScopeColumn, is_outer: bool) -> Target {
+        if let Some((relation, extent)) = column.reads {
+            self.depend(relation, extent);
         }
         Target { name: column.label.clone(), value: value_of(column, is_outer), origin: column.origin }
     }

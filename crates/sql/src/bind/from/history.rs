@@ -2,7 +2,7 @@
 
 use bennu_pg::{CastContext, Error, Result, Type, bail};
 use datafusion::logical_expr::Expr;
-use sqlparser::ast::{self, Spanned};
+use sqlparser::ast;
 
 use super::Relation;
 use super::hints::Hints;
@@ -11,6 +11,7 @@ use crate::bind::marker::has_subquery;
 use crate::bind::scope::ItemKind;
 use crate::bind::subquery::is_correlated;
 use crate::bind::{Binder, Clause, Scope, at, refuse};
+use crate::catalog::Extent;
 use crate::scan::{Read, Source};
 
 impl Binder {
@@ -31,9 +32,10 @@ impl Binder {
             _ => return Ok(None),
         };
         refuse([(call.has_named_arguments(), "named arguments of a table's history")])?;
-        let (span, text) = (table.span(), self.table_name(table)?);
+        let text = self.table_name(table)?;
         let table = self.catalog.resolve_text(&self.session.search_path(), &text)?.into_table()?;
-        self.depend(table.oid(), None, span);
+        let shows_every_column = matches!(read, Read::Cells | Read::Changes { .. });
+        self.depend(table.oid(), if shows_every_column { Extent::Whole } else { Extent::AnyColumn });
         let is_changes = matches!(read, Read::Changes { .. });
         let mut source = Source::new(table.clone(), read).with_hints(hints.for_table(table.name(), name));
         if let Some(time) = self.as_of.clone() {

@@ -6,7 +6,6 @@ use bennu_pg::{CastContext, Error, Result, Typed, bail, error};
 use datafusion::common::JoinType;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast::{JoinConstraint, JoinOperator};
-use sqlparser::tokenizer::Span;
 
 use super::Relation;
 use crate::bind::marker::has_subquery;
@@ -99,7 +98,7 @@ impl Binder {
 
     fn equality(&mut self, [left, right]: &Pair) -> Result<Expr> {
         self.typing.common_type("JOIN/USING", [&left.ty, &right.ty])?;
-        let (left, right) = (self.target(left, false, Span::empty()), self.target(right, false, Span::empty()));
+        let (left, right) = (self.target(left, false), self.target(right, false));
         Ok(self.typing.operator("=", left.value, right.value)?.expr)
     }
 

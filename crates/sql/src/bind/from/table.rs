@@ -5,14 +5,14 @@ use std::sync::Arc;
 use bennu_pg::{Error, Result, bail};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::Expr;
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Spanned, TableVersion};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, TableVersion};
 
 use super::Relation;
 use super::hints::Hints;
 use crate::bind::expression::function_name;
 use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Scope, ScopeColumn, refuse};
-use crate::catalog::{self, QualifiedName, Table, View};
+use crate::catalog::{self, Extent, QualifiedName, Table, View};
 use crate::scan::{Read, Source};
 use crate::syntax::words::fold;
 use crate::system;
@@ -52,7 +52,7 @@ impl Binder {
             return Ok(cte);
         }
         let relation = self.catalog.resolve(&self.session.search_path(), &name)?;
-        self.depend(relation.oid(), None, reference.name.span());
+        self.depend(relation.oid(), Extent::AnyColumn);
         let as_of = match reference.version {
             Some(TableVersion::ForSystemTimeAsOf(time)) => Some(self.moment(time, "FOR SYSTEM_TIME AS OF")?),
             Some(other) => bail!(SyntaxError, "syntax error at or near \"{}\"", other.to_string().trim()),
@@ -93,10 +93,12 @@ impl Binder {
         let columns = shown.into_iter().zip(plan.schema().columns()).map(|(shown, place)| {
             match shown.id.and_then(|id| table.column(id)) {
                 Some(stored) => ScopeColumn::of_table(&table, stored, place),
-                None => ScopeColumn { hidden: shown.hidden, ..ScopeColumn::new(shown.name, shown.ty, place) },
+                None => ScopeColumn { hidden: shown.hidden, reads: (shown.name == "_written").then(|| (table.oid(), Extent::Whole)), ..ScopeColumn::new(shown.name, shown.ty, place) },
             }
         });
-        let scope = Scope::of_item(name.to_owned(), None, columns.collect(), kind);
+        let mut columns: Vec<_> = columns.collect();
+        let plan = self.confine(plan, &table, &mut columns)?;
+        let scope = Scope::of_item(name.to_owned(), None, columns, kind);
         Ok(Relation::new(plan, scope))
     }
 
@@ -120,15 +122,13 @@ impl Binder {
             std::mem::take(&mut self.ctes),
             std::mem::replace(&mut self.as_of, as_of),
         );
-        self.views.push(view.header.oid);
-        let rows = self.rows(&query, &[]);
-        self.views.pop();
+        let rows = self.within_view(view, |binder| binder.rows(&query, &[]));
         (self.levels, self.ctes, self.as_of) = outer;
 
         let mut relation = self.relation(rows?, &view.header.name)?;
         let columns = (1..).zip(&view.columns).zip(relation.scope.columns()).map(|((number, shown), output)| {
             let column = ScopeColumn::new(&shown.name, output.ty.clone(), output.column.clone());
-            column.stored_in(view.header.oid, number)
+            ScopeColumn { hidden: self.is_hidden_tenant(output), ..column.stored_in(view.header.oid, number) }
         });
         relation.scope = Scope::of_item(view.header.name.clone(), None, columns.collect(), ItemKind::Query);
         Ok(relation)

@@ -10,6 +10,7 @@ use crate::bind::marker::has_subquery;
 use crate::bind::scope::ItemKind;
 use crate::bind::subquery::is_correlated;
 use crate::bind::{Binder, Scope, conjunction};
+use crate::catalog::{Extent, Privilege};
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 use crate::write::{self, LockedTable, Locking};
@@ -76,6 +77,7 @@ impl Binder {
                     )));
                 }
             };
+            self.require(table.oid(), Privilege::Update, Extent::AnyColumn);
             let waits = |wait| applying.iter().any(|clause| clause.wait == Some(wait));
             tables.push(LockedTable {
                 columns: item

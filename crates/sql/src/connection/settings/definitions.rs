@@ -50,6 +50,7 @@ definitions! {
     "array_nulls" = "on", Only(&["on"]), "Whether NULL in an array's text is a null element.";
     "bennu.as_of" = "", Kind::Moment, "The commit time at which the connection reads every table.";
     "bennu.current_scn" = "", Kind::EpochMilliseconds, "The cell time before which it reads, and at which it writes.";
+    "bennu.tenant_id" = "", Text, "The tenant whose rows of multi-tenant tables the connection sees.";
     "block_size" = "8192", ReadOnly, "The unit of pg_class.relpages.";
     "bytea_output" = "hex", Only(&["hex"]), "The text form of bytea.";
     "check_function_bodies" = "on", Bool, NO_EFFECT;

@@ -18,13 +18,16 @@ use kind::Kind;
 pub use scopes::{Scope, Scopes};
 
 use super::Severity;
-use crate::catalog::quote_identifier;
+use crate::catalog::{Role, quote_identifier};
 
 /// The text of every setting, and beside it the typed form of those that take effect.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// Only those that have been set, by their names in lower case.
     values: BTreeMap<String, String>,
+    /// What SET ROLE chose.
+    pub role: Option<String>,
+    pub tenant_id: Option<String>,
     /// As written, `$user` included.
     pub search_path: Vec<String>,
     pub time_zone: TimeZone,
@@ -44,10 +47,16 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn for_role(name: &str, superuser: bool) -> Self {
-        let identity = [("session_authorization", name), ("is_superuser", if superuser { "on" } else { "off" })];
+    pub fn for_role(role: &Role) -> Self {
+        let identity = [
+            ("session_authorization", role.name.as_str()),
+            ("is_superuser", if role.superuser { "on" } else { "off" }),
+            ("bennu.tenant_id", role.tenant.as_deref().unwrap_or_default()),
+        ];
         Self {
             values: identity.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            role: None,
+            tenant_id: role.tenant.clone(),
             search_path: vec!["$user".to_owned(), "public".to_owned()],
             time_zone: TimeZone::utc(),
             extra_float_digits: 1,
@@ -98,6 +107,7 @@ impl Settings {
     pub fn binds_like(&self, other: &Self) -> bool {
         (&self.search_path, self.time_zone.name(), self.as_of, self.current_scn)
             == (&other.search_path, other.time_zone.name(), other.as_of, other.current_scn)
+            && (&self.role, &self.tenant_id) == (&other.role, &other.tenant_id)
     }
 
     /// These settings with one changed. The session gives meaning to a time such as `'yesterday'`.
@@ -157,9 +167,10 @@ impl Settings {
                 }
                 self.as_of = moment;
             }
-            "role" if value == "none" => {}
-            "role" | "session_authorization" if value != self.get("session_authorization")? => {
-                return Err(Error::unsupported("changing the role of a connection"));
+            "bennu.tenant_id" => self.tenant_id = (!value.is_empty()).then(|| value.to_owned()),
+            "role" => self.role = (value != "none").then(|| value.to_owned()),
+            "session_authorization" if value != self.get("session_authorization")? => {
+                return Err(Error::unsupported("changing the session authorization").with_hint("Use SET ROLE."));
             }
             _ => {}
         }

@@ -7,6 +7,7 @@ use sqlparser::tokenizer::Token;
 use super::pieces::Pieces;
 use super::{Alteration, ColumnName, Ddl, ObjectKind};
 use crate::catalog::{Privilege, QualifiedName};
+use crate::syntax::setting::{self, Setting};
 use crate::syntax::words::Words;
 
 #[derive(Clone, Debug)]
@@ -24,6 +25,16 @@ pub enum RoleOption {
     Password(Option<String>),
     Tenant(Option<String>),
     InRoles(Vec<RoleName>),
+    Members(Vec<RoleName>),
+    Setting(SettingChange),
+}
+
+/// A change to the settings that the connections of a role, or to a database, start with.
+#[derive(Clone, Debug)]
+pub enum SettingChange {
+    Set(String, Vec<String>),
+    Reset(String),
+    ResetAll,
 }
 
 /// A GRANT, or the REVOKE that undoes one.
@@ -47,6 +58,9 @@ pub enum GrantTarget {
     Relations(Vec<QualifiedName>),
     AllInSchemas(ObjectKind, Vec<String>),
     Schemas(Vec<String>),
+    Databases(Vec<String>),
+    /// The tables or sequences that these roles, or else the current one, go on to create: anywhere, or in schemas.
+    Future { kind: ObjectKind, creators: Vec<RoleName>, schemas: Vec<String> },
     /// Membership of these roles.
     Roles(Vec<RoleName>),
 }
@@ -56,6 +70,7 @@ impl Grants {
         match (self.granting, &self.target) {
             (true, GrantTarget::Roles(_)) => "GRANT ROLE",
             (false, GrantTarget::Roles(_)) => "REVOKE ROLE",
+            (_, GrantTarget::Future { .. }) => "ALTER DEFAULT PRIVILEGES",
             (true, _) => "GRANT",
             (false, _) => "REVOKE",
         }
@@ -81,10 +96,23 @@ pub(super) fn alter_role(parser: &mut Parser) -> Result<Ddl> {
         let (kind, name) = (ObjectKind::Role, QualifiedName::bare(name));
         return Ok(Ddl::Alter { kind, name, if_exists: false, alterations: vec![Alteration::Rename(to)] });
     }
-    if parser.sees("SET") || parser.sees("RESET") || parser.sees("IN DATABASE") {
-        return Err(Error::unsupported("ALTER ROLE with settings"));
+    parser.refuse(&["IN DATABASE"])?;
+    if let Some(change) = setting_change(parser)? {
+        return Ok(Ddl::AlterRole { role, options: vec![RoleOption::Setting(change)] });
     }
     Ok(Ddl::AlterRole { role, options: role_options(parser)? })
+}
+
+pub(super) fn setting_change(parser: &mut Parser) -> Result<Option<SettingChange>> {
+    if !parser.sees("SET") && !parser.sees("RESET") {
+        return Ok(None);
+    }
+    Ok(Some(match setting::parse(parser)? {
+        Some(Setting::Set { name, value: Some(items), local: false }) => SettingChange::Set(name, items),
+        Some(Setting::Set { name, value: None, local: false } | Setting::Reset(name)) => SettingChange::Reset(name),
+        Some(Setting::ResetAll) => SettingChange::ResetAll,
+        _ => return Err(parser.unexpected()),
+    }))
 }
 
 fn role_options(parser: &mut Parser) -> Result<Vec<RoleOption>> {
@@ -102,21 +130,23 @@ fn role_options(parser: &mut Parser) -> Result<Vec<RoleOption>> {
     parser.eat("WITH");
     let mut options = Vec::new();
     while !parser.at_statement_end() {
-        parser.refuse(&[
-            "NOINHERIT",
-            "REPLICATION",
-            "BYPASSRLS",
-            "CONNECTION LIMIT",
-            "VALID UNTIL",
-            "ROLE",
-            "ADMIN",
-        ])?;
+        parser.refuse(&["NOINHERIT", "REPLICATION", "BYPASSRLS", "ADMIN"])?;
         if parser.eat("PASSWORD") || parser.eat("ENCRYPTED PASSWORD") {
             options.push(RoleOption::Password(string_or_null(parser)?));
         } else if parser.eat("TENANT") {
             options.push(RoleOption::Tenant(string_or_null(parser)?));
         } else if parser.eat("IN ROLE") {
             options.push(RoleOption::InRoles(parser.list(role_name)?));
+        } else if parser.eat("ROLE") {
+            options.push(RoleOption::Members(parser.list(role_name)?));
+        } else if parser.eat("CONNECTION LIMIT") {
+            if parser.integer()? != -1 {
+                return Err(Error::unsupported("a limit on a role's connections"));
+            }
+        } else if parser.eat("VALID UNTIL") {
+            if parser.string()? != "infinity" {
+                return Err(Error::unsupported("a password that expires"));
+            }
         } else if !["INHERIT", "NOREPLICATION", "NOBYPASSRLS"].iter().any(|always| parser.eat(always)) {
             options.push(parser.one_of(&flags)?);
         }
@@ -124,7 +154,7 @@ fn role_options(parser: &mut Parser) -> Result<Vec<RoleOption>> {
     Ok(options)
 }
 
-const PRIVILEGES: [(&str, Option<Privilege>); 11] = [
+const PRIVILEGES: [(&str, Option<Privilege>); 14] = [
     ("ALL PRIVILEGES", None),
     ("ALL", None),
     ("SELECT", Some(Privilege::Select)),
@@ -136,10 +166,47 @@ const PRIVILEGES: [(&str, Option<Privilege>); 11] = [
     ("TRIGGER", Some(Privilege::Trigger)),
     ("USAGE", Some(Privilege::Usage)),
     ("CREATE", Some(Privilege::Create)),
+    ("CONNECT", Some(Privilege::Connect)),
+    ("TEMPORARY", Some(Privilege::Temporary)),
+    ("TEMP", Some(Privilege::Temporary)),
 ];
 
 pub(super) fn grants(parser: &mut Parser, granting: bool) -> Result<Ddl> {
-    parser.refuse(&["GRANT OPTION FOR", "ADMIN OPTION FOR", "CONNECT", "EXECUTE", "TEMPORARY"])?;
+    grants_on(parser, granting, target)
+}
+
+/// What follows ALTER DEFAULT PRIVILEGES.
+pub(super) fn default_grants(parser: &mut Parser) -> Result<Ddl> {
+    let (mut creators, mut schemas) = (Vec::new(), Vec::new());
+    loop {
+        if parser.eat("FOR ROLE") || parser.eat("FOR USER") {
+            creators.extend(parser.list(role_name)?);
+        } else if parser.eat("IN SCHEMA") {
+            schemas.extend(parser.list(Words::name)?);
+        } else {
+            break;
+        }
+    }
+    let granting = parser.one_of(&[("GRANT", true), ("REVOKE", false)])?;
+    if !PRIVILEGES.iter().any(|(phrase, _)| parser.sees(phrase)) && !parser.sees("EXECUTE") {
+        return Err(parser.unexpected());
+    }
+    grants_on(parser, granting, |parser| {
+        parser.refuse(&["FUNCTIONS", "ROUTINES", "TYPES", "SCHEMAS"])?;
+        let kind = parser.one_of(&[("TABLES", ObjectKind::Table), ("SEQUENCES", ObjectKind::Sequence)])?;
+        Ok(GrantTarget::Future { kind, creators, schemas })
+    })
+}
+
+/// What follows DROP OWNED BY, or REASSIGN OWNED BY.
+pub(super) fn owned(parser: &mut Parser, has_heir: bool) -> Result<Ddl> {
+    let roles = parser.list(role_name)?;
+    let heir = has_heir.then(|| parser.require("TO").and_then(|()| role_name(parser))).transpose()?;
+    Ok(Ddl::Owned { roles, heir, cascade: !has_heir && parser.cascades() })
+}
+
+fn grants_on(parser: &mut Parser, granting: bool, target: impl FnOnce(&mut Parser) -> Result<GrantTarget>) -> Result<Ddl> {
+    parser.refuse(&["GRANT OPTION FOR", "ADMIN OPTION FOR", "EXECUTE"])?;
     let (privileges, target) = if PRIVILEGES.iter().any(|(phrase, _)| parser.sees(phrase)) {
         let privileges = parser.list(|parser| Ok((parser.one_of(&PRIVILEGES)?, parser.optional_list(scope)?)))?;
         parser.require("ON")?;
@@ -172,8 +239,11 @@ fn target(parser: &mut Parser) -> Result<GrantTarget> {
     if parser.eat("SCHEMA") {
         return Ok(GrantTarget::Schemas(parser.list(Words::name)?));
     }
+    if parser.eat("DATABASE") {
+        return Ok(GrantTarget::Databases(parser.list(Words::name)?));
+    }
     if let Some(kind) =
-        ["DATABASE", "FUNCTION", "ALL FUNCTIONS", "TYPE", "LANGUAGE"].iter().find(|kind| parser.sees(kind))
+        ["FUNCTION", "ALL FUNCTIONS", "TYPE", "LANGUAGE"].iter().find(|kind| parser.sees(kind))
     {
         return Err(Error::unsupported(format!("a privilege ON {kind}")));
     }

@@ -7,10 +7,10 @@ use sqlparser::tokenizer::Token;
 
 use super::pieces::Pieces;
 use super::{
-    ColumnDefinition, ColumnName, ConstraintDefinition, Ddl, ObjectKind, RoleName, SequenceOption, TableOption, access,
+    ColumnDefinition, ColumnName, ConstraintDefinition, Ddl, ObjectKind, RoleName, SequenceOption, SettingChange, TableOption, access,
     index, object_kind, sequence, table,
 };
-use crate::catalog::Identity;
+use crate::catalog::{Identity, Timing};
 use crate::error::IntoSql;
 use crate::syntax::words::Words;
 
@@ -28,6 +28,10 @@ pub enum Alteration {
     ValidateConstraint(String),
     Options(Vec<TableOption>),
     Sequence(Vec<SequenceOption>),
+    Setting(SettingChange),
+    ConstraintTiming(String, Timing),
+    /// A clause about PostgreSQL's storage or replication, which changes no result.
+    Tuning(&'static str),
 }
 
 #[derive(Clone, Debug)]
@@ -76,17 +80,14 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Ddl> {
 
 fn alteration(parser: &mut Parser, kind: ObjectKind, previous: Option<&Alteration>) -> Result<Alteration> {
     parser.refuse(&[
-        "ALTER CONSTRAINT",
         "ATTACH PARTITION",
         "DETACH PARTITION",
-        "CLUSTER ON",
         "DISABLE TRIGGER",
         "ENABLE TRIGGER",
         "ENABLE ROW LEVEL SECURITY",
         "FORCE ROW LEVEL SECURITY",
         "INHERIT",
-        "REPLICA IDENTITY",
-        "SET TABLESPACE",
+        "NO INHERIT",
     ])?;
     Ok(if parser.eat("RENAME") {
         rename(parser)?
@@ -94,10 +95,12 @@ fn alteration(parser: &mut Parser, kind: ObjectKind, previous: Option<&Alteratio
         Alteration::SetSchema(parser.name()?)
     } else if parser.eat("OWNER TO") {
         Alteration::Owner(access::role_name(parser)?)
-    } else if kind == ObjectKind::Database && (parser.sees("SET") || parser.sees("RESET")) {
-        return Err(Error::unsupported("ALTER DATABASE with settings"));
-    } else if let Some(name) = parser.eat_one_of(&[("SET LOGGED", "set logged"), ("SET UNLOGGED", "set unlogged")]) {
-        Alteration::Options(vec![TableOption { family: None, name: name.into(), value: None }])
+    } else if let Some(clause) = tuning(parser)? {
+        Alteration::Tuning(clause)
+    } else if kind == ObjectKind::Database {
+        Alteration::Setting(access::setting_change(parser)?.ok_or_else(|| parser.unexpected())?)
+    } else if parser.eat("ALTER CONSTRAINT") {
+        Alteration::ConstraintTiming(parser.name()?, table::timing(parser)?)
     } else if kind == ObjectKind::Sequence {
         Alteration::Sequence(sequence::some_options(parser)?)
     } else if parser.eat("ADD") {
@@ -129,6 +132,23 @@ fn alteration(parser: &mut Parser, kind: ObjectKind, previous: Option<&Alteratio
     } else {
         continuation(parser, previous)?
     })
+}
+
+fn tuning(parser: &mut Parser) -> Result<Option<&'static str>> {
+    const WITH_A_NAME: [&str; 3] = ["CLUSTER ON", "REPLICA IDENTITY USING INDEX", "REPLICA IDENTITY"];
+    const ALONE: [&str; 6] = [
+        "SET LOGGED",
+        "SET UNLOGGED",
+        "SET WITHOUT CLUSTER",
+        "SET WITHOUT OIDS",
+        "SET TABLESPACE pg_default",
+        "DISABLE ROW LEVEL SECURITY",
+    ];
+    if let Some(clause) = WITH_A_NAME.into_iter().find(|clause| parser.eat(clause)) {
+        return parser.name().map(|_| Some(clause));
+    }
+    let clause = ALONE.into_iter().find(|clause| parser.eat(clause));
+    parser.refuse(&["SET TABLESPACE"]).map(|()| clause)
 }
 
 /// Phoenix writes the verb once: `ADD a INT, b INT`, `DROP COLUMN a, b`, `SET TTL = 1, VERSIONS = 2`.

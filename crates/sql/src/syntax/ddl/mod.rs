@@ -14,7 +14,7 @@ use bennu_pg::{Error, Result};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-pub use self::access::{GrantScope, GrantTarget, Grants, RoleName, RoleOption};
+pub use self::access::{GrantScope, GrantTarget, Grants, RoleName, RoleOption, SettingChange};
 pub use self::alter::{Alteration, ColumnChange};
 pub use self::index::{CreateIndex, IndexElement};
 use self::pieces::Pieces;
@@ -80,6 +80,8 @@ pub enum Ddl {
     },
     Reindex(QualifiedName),
     Grant(Grants),
+    /// REASSIGN OWNED, or with no heir DROP OWNED.
+    Owned { roles: Vec<RoleName>, heir: Option<RoleName>, cascade: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,11 +130,13 @@ const KINDS: [(&str, ObjectKind); 9] = [
     ("GROUP", ObjectKind::Role),
 ];
 
+const NO_FUNCTIONS: &str = "Use a view, or compute the value in the application.";
+
 /// What PostgreSQL or Phoenix can create and Bennu cannot, each with the nearest thing to use.
-const MISSING_KINDS: [(&str, &str); 30] = [
+const MISSING_KINDS: [(&str, &str); 28] = [
     ("CDC", "changes('table', since) lists the changes of any table."),
     ("MATERIALIZED VIEW", "Use CREATE TABLE AS, or a view."),
-    ("FUNCTION", "Use a view, or compute the value in the application."),
+    ("FUNCTION", NO_FUNCTIONS),
     ("PROCEDURE", "Send the statements in one transaction."),
     ("TRIGGER", "Poll changes('table', since), or use a generated column."),
     ("TYPE", "Use text with a CHECK for an enum, and jsonb for a composite."),
@@ -146,14 +150,12 @@ const MISSING_KINDS: [(&str, &str); 30] = [
     ("COLLATION", ""),
     ("CONSTRAINT TRIGGER", ""),
     ("CONVERSION", ""),
-    ("DEFAULT PRIVILEGES", ""),
     ("EVENT TRIGGER", ""),
     ("EXTENSION", ""),
     ("EXTERNAL TABLE", ""),
     ("FOREIGN", ""),
     ("LANGUAGE", ""),
     ("OPERATOR", ""),
-    ("OWNED", ""),
     ("RULE", ""),
     ("SERVER", ""),
     ("STATISTICS", ""),
@@ -165,7 +167,14 @@ const MISSING_KINDS: [(&str, &str); 30] = [
 /// Reads a statement if it is DDL, and otherwise consumes nothing.
 pub fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
     type Rest = fn(&mut Parser) -> Result<Ddl>;
-    let verbs: [(&str, Rest); 9] = [
+    let verbs: [(&str, Rest); 16] = [
+        ("ALTER DEFAULT PRIVILEGES", access::default_grants),
+        ("DROP OWNED BY", |parser| access::owned(parser, false)),
+        ("REASSIGN OWNED BY", |parser| access::owned(parser, true)),
+        ("TRACE", |_| Err(Error::unsupported("TRACE").with_hint("Use EXPLAIN ANALYZE."))),
+        ("ADD JARS", |_| Err(Error::unsupported("ADD JARS").with_hint(NO_FUNCTIONS))),
+        ("LIST JARS", |_| Err(Error::unsupported("LIST JARS").with_hint(NO_FUNCTIONS))),
+        ("DELETE JAR", |_| Err(Error::unsupported("DELETE JAR").with_hint(NO_FUNCTIONS))),
         ("CREATE", create),
         ("ALTER", alter::parse),
         ("DROP", drop),

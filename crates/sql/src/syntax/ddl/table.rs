@@ -7,7 +7,7 @@ use sqlparser::tokenizer::Token;
 
 use super::pieces::Pieces;
 use super::{ColumnName, Ddl, SequenceOption, TableOption, sequence};
-use crate::catalog::{Identity, OnCommit, QualifiedName, ReferentialAction};
+use crate::catalog::{Identity, OnCommit, QualifiedName, ReferentialAction, Timing};
 use crate::error::IntoSql;
 use crate::syntax::words::Words;
 
@@ -63,6 +63,8 @@ pub struct ConstraintDefinition {
 pub enum RuleDefinition {
     PrimaryKey(Vec<KeyColumn>),
     Unique { columns: Vec<ColumnName>, include: Vec<ColumnName>, nulls_equal: bool },
+    /// `PRIMARY KEY USING INDEX` or `UNIQUE USING INDEX`.
+    OfIndex { index: String, primary: bool },
     Check(Box<ast::Expr>),
     ForeignKey(References),
 }
@@ -83,6 +85,7 @@ pub struct References {
     pub match_full: bool,
     pub on_delete: ReferentialAction,
     pub on_update: ReferentialAction,
+    pub timing: Timing,
 }
 
 /// `LIKE source [INCLUDING ..]`.
@@ -211,7 +214,7 @@ pub(super) fn column(parser: &mut Parser) -> Result<ColumnDefinition> {
                 bail!(SyntaxError, "multiple default values specified for column \"{}\"", column.name);
             }
         } else if let Some(rule) = column_rule(parser, &column.name)? {
-            timing(parser)?;
+            refuse_deferring(parser)?;
             column.constraints.push(ConstraintDefinition { name, rule, not_valid: false });
         } else if name.is_some() {
             return Err(parser.unexpected());
@@ -264,8 +267,11 @@ fn column_rule(parser: &mut Parser, column: &ColumnName) -> Result<Option<RuleDe
 
 pub(super) fn table_constraint(parser: &mut Parser) -> Result<ConstraintDefinition> {
     let name = if parser.eat("CONSTRAINT") && !parser.sees("PRIMARY KEY") { Some(parser.name()?) } else { None };
-    parser.refuse(&["EXCLUDE", "PRIMARY KEY USING INDEX", "UNIQUE USING INDEX"])?;
-    let rule = if parser.eat("PRIMARY KEY") {
+    parser.refuse(&["EXCLUDE"])?;
+    let of_index = parser.eat_one_of(&[("PRIMARY KEY USING INDEX", true), ("UNIQUE USING INDEX", false)]);
+    let rule = if let Some(primary) = of_index {
+        RuleDefinition::OfIndex { index: parser.name()?, primary }
+    } else if parser.eat("PRIMARY KEY") {
         let columns = parser.parenthesized(|parser| parser.column_name().map(|name| key_column(parser, name)))?;
         // The rows are stored in key order, so the key already covers every column.
         include(parser)?;
@@ -284,7 +290,7 @@ pub(super) fn table_constraint(parser: &mut Parser) -> Result<ConstraintDefiniti
         let columns = parser.parenthesized(Pieces::column_name)?;
         references(parser, columns)?
     };
-    timing(parser)?;
+    refuse_deferring(parser)?;
     Ok(ConstraintDefinition { name, rule, not_valid: parser.eat("NOT VALID") })
 }
 
@@ -320,11 +326,32 @@ fn references(parser: &mut Parser, columns: Vec<ColumnName>) -> Result<RuleDefin
             return Err(Error::unsupported("a column list after SET NULL or SET DEFAULT"));
         }
     }
-    Ok(RuleDefinition::ForeignKey(References { columns, parent, parent_columns, match_full, on_delete, on_update }))
+    let timing = timing(parser)?;
+    Ok(RuleDefinition::ForeignKey(References { columns, parent, parent_columns, match_full, on_delete, on_update, timing }))
 }
 
-/// Constraints are checked at the end of each statement, so only the clauses that say so are accepted.
-fn timing(parser: &mut Parser) -> Result<()> {
-    while parser.eat("NOT DEFERRABLE") || parser.eat("INITIALLY IMMEDIATE") {}
-    parser.refuse(&["DEFERRABLE", "INITIALLY DEFERRED"])
+pub(super) fn timing(parser: &mut Parser) -> Result<Timing> {
+    let (mut deferrable, mut deferred) = (None, false);
+    loop {
+        if let Some(said) = parser.eat_one_of(&[("DEFERRABLE", true), ("NOT DEFERRABLE", false)]) {
+            deferrable = Some(said);
+        } else if let Some(said) = parser.eat_one_of(&[("INITIALLY DEFERRED", true), ("INITIALLY IMMEDIATE", false)]) {
+            deferred = said;
+        } else {
+            break;
+        }
+    }
+    match (deferrable, deferred) {
+        (Some(false), true) => bail!(SyntaxError, "constraint declared INITIALLY DEFERRED must be DEFERRABLE"),
+        (_, true) => Ok(Timing::Deferred),
+        (Some(true), false) => Ok(Timing::Immediate),
+        _ => Ok(Timing::NotDeferrable),
+    }
+}
+
+fn refuse_deferring(parser: &mut Parser) -> Result<()> {
+    match timing(parser)? {
+        Timing::NotDeferrable => Ok(()),
+        _ => Err(Error::unsupported("a DEFERRABLE constraint other than a foreign key")),
+    }
 }

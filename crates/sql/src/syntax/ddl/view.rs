@@ -5,8 +5,8 @@ use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::Ddl;
 use super::pieces::Pieces;
+use super::{ColumnDefinition, Ddl, table};
 use crate::catalog::QualifiedName;
 use crate::error::IntoSql;
 use crate::syntax::words::Words;
@@ -19,21 +19,35 @@ pub struct CreateView {
     pub temporary: bool,
     /// New names for the query's first columns.
     pub names: Vec<String>,
+    /// Phoenix's: further columns, which are stored in the table's rows.
+    pub added: Vec<ColumnDefinition>,
     pub query: Box<ast::Query>,
 }
 
 pub(super) fn parse(parser: &mut Parser, replace: bool, temporary: bool) -> Result<Ddl> {
     let if_not_exists = parser.eat("IF NOT EXISTS");
     let name = parser.qualified_name()?;
-    if matches!(parser.peek_tokens(), [Token::LParen, Token::Word(_), Token::Word(_) | Token::Period]) {
-        return Err(Error::unsupported("a view that adds columns").with_hint("Add them to the table with ALTER TABLE."));
-    }
-    let names = parser.optional_list(Words::name)?;
+    let has_types = matches!(parser.peek_tokens(), [Token::LParen, Token::Word(_), Token::Word(_) | Token::Period]);
+    let added = if has_types { parser.parenthesized(added_column)? } else { Vec::new() };
+    let names = if has_types { Vec::new() } else { parser.optional_list(Words::name)? };
     if let Some(option) = parser.options()?.first() {
         return Err(Error::unsupported(format!("view option \"{}\"", option.name)));
     }
     parser.require("AS")?;
     let query = parser.parse_query().sql()?;
     parser.refuse(&["WITH CHECK OPTION", "WITH LOCAL CHECK OPTION", "WITH CASCADED CHECK OPTION"])?;
-    Ok(Ddl::CreateView(Box::new(CreateView { name, replace, if_not_exists, temporary, names, query })))
+    Ok(Ddl::CreateView(Box::new(CreateView { name, replace, if_not_exists, temporary, names, added, query })))
+}
+
+fn added_column(parser: &mut Parser) -> Result<ColumnDefinition> {
+    let refusal = || {
+        Error::unsupported("a key, a constraint or a default on a column that a view adds")
+            .with_hint("Add the column to the table.")
+    };
+    if table::sees_constraint(parser) {
+        return Err(refusal());
+    }
+    let column = table::column(parser)?;
+    let is_plain = column.constraints.is_empty() && column.default.is_none() && column.nullable != Some(false);
+    if is_plain && !table::sees_constraint(parser) { Ok(column) } else { Err(refusal()) }
 }

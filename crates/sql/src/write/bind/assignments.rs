@@ -8,7 +8,7 @@ use sqlparser::ast;
 
 use super::destination::{Destination, Names};
 use crate::bind::{Binder, Clause};
-use crate::catalog::{Column, ColumnDefault, Identity};
+use crate::catalog::{Column, ColumnDefault, Identity, Privilege};
 use crate::syntax::parse_query;
 use crate::write::rules::default_value;
 
@@ -47,6 +47,7 @@ pub(super) fn bind(
             values.push(value);
         }
     }
+    destination.require(binder, Privilege::Update, &named);
     Ok((columns, values))
 }
 

@@ -11,6 +11,7 @@ use sqlparser::ast;
 use super::destination::{Destination, Names};
 use super::{BoundStep, Returning, assignments};
 use crate::bind::{Binder, Clause, Scope, conjunction};
+use crate::catalog::Privilege;
 use crate::execute::Query;
 use crate::syntax::write::{Delete, Update};
 use crate::write::change::Change;
@@ -35,6 +36,7 @@ pub(super) fn delete(
     delete: &Delete,
     returning: Option<&[ast::SelectItem]>,
 ) -> Result<BoundStep> {
+    destination.require(binder, Privilege::Delete, &[]);
     let found = Found::in_destination(binder, destination, &delete.using, delete.condition.as_ref())?;
     let found = found.limited(binder, delete)?;
     step(binder, destination, found, None, Vec::new(), returning)

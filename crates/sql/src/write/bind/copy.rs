@@ -7,7 +7,7 @@ use super::assignments::is_generated;
 use super::destination::Destination;
 use super::insert::distinct_columns;
 use crate::bind::{Binder, has_subquery};
-use crate::catalog::{QualifiedName, Relation};
+use crate::catalog::{Privilege, QualifiedName, Relation};
 use crate::execute::Execution;
 use crate::write::formula::Expressions;
 use crate::write::insertion::{Insertion, WhenPresent};
@@ -67,6 +67,11 @@ impl CopyTarget {
         if condition.as_ref().is_some_and(has_subquery) {
             bail!(FeatureNotSupported, "cannot use subquery in COPY FROM WHERE condition");
         }
+        destination.require(&mut binder, Privilege::Insert, &columns);
+        if upsert {
+            destination.require(&mut binder, Privilege::Update, &columns);
+        }
+        execution.authorize(&binder.accesses()).await?;
         let rules = Rules::bind(&mut binder, &destination.table)?;
         let proposal = Proposal::bind(&mut binder, &rules, columns.into_iter().map(Some).collect())?;
         let when_present = if upsert { WhenPresent::Overwrite } else { WhenPresent::Refuse };

@@ -7,13 +7,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bennu_pg::{CastContext, Error, Result, SqlState, Type, Typed, bail, error};
+use bennu_store::ColumnId;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchemaRef};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast;
 
 use crate::bind::{Binder, Clause, OutputColumn, Scope, ScopeColumn, has_subquery};
-use crate::catalog::{QualifiedName, Relation, Table, View};
+use crate::catalog::{Extent, Privilege, QualifiedName, Relation, Table, View};
 use crate::syntax::error::at;
 use crate::syntax::words::fold;
 use crate::syntax::write::{Action, Write};
@@ -34,7 +35,11 @@ pub(super) struct Destination {
     pub conditions: Vec<Expr>,
     /// The same conditions as a value for each of some columns, if they are all of that form.
     pub constants: Option<Vec<(usize, Expr)>>,
+    /// Where the tenant is in the row, if the connection is a tenant's. It is filled in, and cannot be written.
+    tenant: Option<usize>,
     view: Option<Through>,
+    /// The views that it is seen through, innermost first, each with where its columns are in the row.
+    layers: Vec<(Arc<View>, Vec<Option<usize>>)>,
 }
 
 /// How a statement comes to a relation.
@@ -72,7 +77,26 @@ impl Destination {
 
     pub fn of_table(binder: &mut Binder, table: Arc<Table>, name: String, hints: &[String]) -> Result<Self> {
         let scan = binder.hinted_table_relation(&table, &name, hints)?.plan;
-        Ok(Self { table, name, scan, conditions: Vec::new(), constants: Some(Vec::new()), view: None })
+        let tenant = binder.tenant_of(&table)?.map(|(position, _)| position);
+        let (conditions, constants) = (Vec::new(), Some(Vec::new()));
+        Ok(Self { table, name, scan, conditions, constants, tenant, view: None, layers: Vec::new() })
+    }
+
+    /// Notes that the statement needs a privilege on these columns of the row, and so does the owner of each view.
+    pub fn require(&self, binder: &mut Binder, privilege: Privilege, positions: &[usize]) {
+        let of_table = self.table.columns.iter().map(|column| (column.id, self.table.position(column.id)));
+        let of_views = self.layers.iter().map(|(view, shown)| (view.header.oid, (1..).map(ColumnId).zip(shown.clone()).collect()));
+        let relations = std::iter::once((self.table.oid(), of_table.collect::<Vec<_>>())).chain(of_views);
+        for (depth, (relation, columns)) in relations.enumerate() {
+            let written = columns.iter().filter(|(_, at)| at.is_some_and(|at| positions.contains(&at)));
+            let least = if privilege == Privilege::Delete { Extent::Whole } else { Extent::AnyColumn };
+            for extent in written.map(|(id, _)| Extent::Column(*id)).chain([least]) {
+                match self.layers.get(depth) {
+                    Some((user, _)) => binder.within_view(user, |binder| binder.require(relation, privilege, extent)),
+                    None => binder.require(relation, privilege, extent),
+                }
+            }
+        }
     }
 
     fn named(
@@ -89,7 +113,7 @@ impl Destination {
             Relation::View(_) if approach.views == VIEW_DEPTH_MAX => {
                 bail!(StatementTooComplex, "views are nested too deeply")
             }
-            Relation::View(view) => Ok(Self { name, ..Self::through(binder, view, approach)? }),
+            Relation::View(view) => Ok(Self { name, ..binder.within_view(&view.clone(), |binder| Self::through(binder, view, approach))? }),
             Relation::System(table) => bail!(InsufficientPrivilege, "permission denied for table {}", table.name),
             other => bail!(WrongObjectType, "cannot change {} \"{}\"", other.kind(), other.name()),
         }
@@ -112,7 +136,9 @@ impl Destination {
             _ => error,
         })?;
         let column = |value: Typed| Ok(Typed::new(names.resolve(value.expr)?, value.ty));
-        let columns = targets.into_iter().map(|target| column(target.value)).collect::<Result<_>>()?;
+        let columns: Vec<_> = targets.into_iter().map(|target| column(target.value)).collect::<Result<_>>()?;
+        let shown = columns.iter().map(|value| inner.position_of(&value.expr)).collect();
+        inner.layers.push((view.clone(), shown));
         if let Some(condition) = &select.selection {
             inner.conditions.push(names.condition(binder, condition)?);
             let constants = inner.constants_of(binder, condition, &names)?;
@@ -171,14 +197,18 @@ impl Destination {
     /// The same columns under another name, for a row that is held in other plan columns.
     pub fn names_over(&self, binder: &mut Binder, name: &str, row: &[Column]) -> Result<Names> {
         let Some(Through { view, columns }) = &self.view else {
-            return Ok(self.table_names(name, row));
+            let scope = self.table_names(name, row).scope;
+            let hidden = self.tenant.filter(|_| binder.hides_tenant());
+            return Ok(Names::of(hidden.iter().fold(scope, |scope, &tenant| scope.hiding(&row[tenant]))));
         };
         let moved = self.row().columns().into_iter().zip(row.iter().cloned().map(Expr::Column)).collect();
         let (mut shown, mut meanings) = (Vec::new(), HashMap::new());
-        for (column, value) in view.columns.iter().zip(columns) {
+        for ((number, column), value) in (1..).zip(&view.columns).zip(columns) {
             let stand_in = binder.fresh(&column.name);
             meanings.insert(stand_in.clone(), substitute(value.expr.clone(), &moved)?);
-            shown.push(ScopeColumn::new(&column.name, value.ty.clone(), stand_in));
+            let mut column = ScopeColumn::new(&column.name, value.ty.clone(), stand_in).stored_in(view.header.oid, number);
+            column.hidden = binder.hides_tenant() && self.is_tenant(self.position_of(&value.expr));
+            shown.push(column);
         }
         Ok(Names { scope: Scope::of_columns(name, shown), meanings })
     }
@@ -190,6 +220,14 @@ impl Destination {
 
     /// The columns that a write with no column list fills. `None` is one that a view computes.
     pub fn default_columns(&self) -> Vec<(String, Option<usize>)> {
+        self.shown_columns().into_iter().filter(|(_, position)| !self.is_tenant(*position)).collect()
+    }
+
+    fn is_tenant(&self, position: Option<usize>) -> bool {
+        position.is_some() && position == self.tenant
+    }
+
+    fn shown_columns(&self) -> Vec<(String, Option<usize>)> {
         match &self.view {
             None => self.table.visible_columns().map(|it| (it.label.clone(), self.table.position(it.id))).collect(),
             Some(Through { view, columns }) => view
@@ -212,7 +250,7 @@ impl Destination {
             }
             _ => {
                 let name = parts.join(".");
-                match self.default_columns().into_iter().find(|(own, _)| *own == name) {
+                match self.shown_columns().into_iter().find(|(own, _)| *own == name) {
                     Some((_, position)) => position.ok_or_else(|| self.computed_column(&name)),
                     None => Err(error!(
                         UndefinedColumn,
@@ -222,6 +260,9 @@ impl Destination {
                 }
             }
         };
+        if self.is_tenant(found.as_ref().ok().copied()) {
+            bail!(InsufficientPrivilege, "a tenant cannot write the tenant column \"{name}\": it is filled in");
+        }
         found.map_err(|error| at(error, ast::Spanned::span(name).start))
     }
 

@@ -11,7 +11,7 @@ use super::destination::{Destination, Names};
 use super::insert::values_for;
 use super::{BoundStep, Returning};
 use crate::bind::{Binder, Clause, OutputColumn, Scope};
-use crate::catalog::{QualifiedName, Table};
+use crate::catalog::{Extent, Privilege, QualifiedName, Table};
 use crate::execute::Query;
 use crate::syntax::write::{Action, Delete, Insert, Present, Write};
 use crate::write::formula::project;
@@ -74,6 +74,7 @@ pub(crate) fn from_item(
 
 fn erase(binder: &mut Binder, write: &Write, delete: &Delete, single_cells: bool) -> Result<BoundStep> {
     let (table, target) = (named_table(binder, write)?, &write.target);
+    binder.require(table.oid(), Privilege::Delete, Extent::Whole);
     let versions = binder.from(None, &[from_item(&target.name, target.argument.as_ref(), target.alias.as_ref())])?;
     let cell = if single_cells { &CELL_COLUMNS[..2] } else { &[] };
     let labels =
@@ -103,6 +104,8 @@ fn erase(binder: &mut Binder, write: &Write, delete: &Delete, single_cells: bool
 }
 
 fn put_cells(binder: &mut Binder, table: Arc<Table>, insert: &Insert, source: &ast::Query) -> Result<Step> {
+    binder.require(table.oid(), Privilege::Insert, Extent::Whole);
+    binder.require(table.oid(), Privilege::Update, Extent::Whole);
     let name = table.name().to_owned();
     let destination = Destination::of_table(binder, table, name, &[])?;
     let rules = Rules::bind(binder, &destination.table)?;

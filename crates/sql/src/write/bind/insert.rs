@@ -13,7 +13,7 @@ use super::assignments::{self, is_default, is_generated, only_default};
 use super::destination::{Destination, Names};
 use super::{BoundStep, Returning};
 use crate::bind::{Binder, BoundQuery, Clause, OutputColumn, one_row};
-use crate::catalog::{IndexTerm, Rule};
+use crate::catalog::{IndexTerm, Privilege, Rule};
 use crate::execute::Query;
 use crate::syntax::words::fold;
 use crate::syntax::write::{self as syntax, Insert, InsertColumn, Overriding, Present};
@@ -34,6 +34,11 @@ pub(super) fn bind(
         Some(query) => source(binder, destination, insert, query, is_upsert)?,
         None => (one_row(), Vec::new()),
     };
+    let named: Vec<usize> = supplied.iter().flatten().copied().collect();
+    destination.require(binder, Privilege::Insert, &named);
+    if matches!(insert.present, Present::Overwrite) {
+        destination.require(binder, Privilege::Update, &named);
+    }
     let mut view = None;
     if is_upsert && !destination.conditions.is_empty() {
         source = with_view_constants(binder, destination, source, &mut supplied)?;
@@ -172,8 +177,9 @@ fn with_view_constants(
         .with_detail("Its WHERE clause is not a conjunction of column = constant."));
     };
     let mut outputs: Vec<Expr> = source.schema().columns().into_iter().map(Expr::Column).collect();
+    let tenant = binder.tenant_of(&destination.table)?.map(|(position, _)| position);
     for (position, value) in constants {
-        if !supplied.contains(&Some(*position)) {
+        if tenant != Some(*position) && !supplied.contains(&Some(*position)) {
             supplied.push(Some(*position));
             outputs.push(value.clone());
         }
@@ -262,7 +268,9 @@ fn arbiters(binder: &mut Binder, destination: &Destination, named: Option<&synta
         Some(syntax::Arbiter::Inferred { keys, predicate }) => {
             let names = destination.names(binder)?;
             let key = |key| Ok(names.value(binder, key, Clause::IndexExpression)?.expr);
-            let keys = keys.iter().map(key).collect::<Result<Vec<_>>>()?;
+            let mut keys = keys.iter().map(key).collect::<Result<Vec<_>>>()?;
+            let tenant = table.tenant_column().and_then(|tenant| table.position(tenant.id));
+            keys.extend(tenant.map(|position| Expr::Column(destination.row().qualified_field(position).into())));
             let predicate = predicate.as_ref().map(|predicate| names.condition(binder, predicate)).transpose()?;
             let given = predicate.as_ref().map(split_conjunction).unwrap_or_default();
 

@@ -1,0 +1,51 @@
+//! Whom a connection acts for: its role, which SET ROLE may change, and its tenant.
+//!
+//! Invariant: no setting gives a connection a role that its login is not a member of, or frees it from the tenant of
+//! its login.
+
+use bennu_pg::{Result, bail, error};
+
+use super::{Session, Settings};
+use crate::catalog::Oid;
+
+impl Session {
+    /// The role whose privileges apply. If SET ROLE's has been dropped or renamed, it is the login's again.
+    pub fn current_role(&self) -> Oid {
+        let chosen = self.settings().role.as_ref().and_then(|name| Some(self.catalog().find_role(name)?.oid));
+        chosen.filter(|role| self.catalog().acts_as(self.role().oid, *role)).unwrap_or(self.role().oid)
+    }
+
+    /// `current_user`.
+    pub fn current_user(&self) -> String {
+        match self.settings().role {
+            None => self.user().to_owned(),
+            Some(_) => self.catalog().role_name(self.current_role()).to_owned(),
+        }
+    }
+
+    /// The tenant that the login, or else the current role, is tied to.
+    pub fn fixed_tenant(&self) -> Option<String> {
+        self.role().tenant.clone().or_else(|| self.catalog().role(self.current_role())?.tenant.clone())
+    }
+
+    pub fn tenant(&self) -> Option<String> {
+        self.fixed_tenant().or_else(|| self.settings().tenant_id.clone())
+    }
+
+    /// Refuses a change of settings that would take a role or a tenant that the connection may not have.
+    pub(super) fn check_identity(&self, before: &Settings, after: &Settings) -> Result<()> {
+        if let Some(name) = after.role.as_ref().filter(|_| after.role != before.role) {
+            let catalog = self.catalog();
+            let role = catalog.find_role(name);
+            let role = role.ok_or_else(|| error!(InvalidParameterValue, "role \"{name}\" does not exist"))?;
+            if !catalog.acts_as(self.role().oid, role.oid) {
+                bail!(InsufficientPrivilege, "permission denied to set role \"{name}\"");
+            }
+        }
+        let fixed = if after.role == before.role { self.fixed_tenant() } else { self.role().tenant.clone() };
+        if after.tenant_id != before.tenant_id && fixed.is_some() && after.tenant_id != fixed {
+            bail!(InsufficientPrivilege, "permission denied to set parameter \"bennu.tenant_id\"");
+        }
+        Ok(())
+    }
+}
