@@ -68,7 +68,9 @@ def rivals_heading() -> None:
     heading("Work", "Bennu", "PostgreSQL", "DuckDB", "Against PostgreSQL", "Against DuckDB")
 
 
-def against_rivals(work: str, figures: Sequence[float], show: Callable[[float], str], more_is_better: bool = False) -> None:
+def against_rivals(
+    work: str, figures: Sequence[float], show: Callable[[float], str], more_is_better: bool = False
+) -> None:
     """`figures` are Bennu's, PostgreSQL's and perhaps DuckDB's. A ratio above 1 is a win for Bennu."""
     ours, *rivals = figures
     ratios = [f"{ours / rival if more_is_better else rival / ours:.2f}x" for rival in rivals]

@@ -123,7 +123,18 @@ class Postgres(Server):
         if not self.data.exists():
             if user:
                 shutil.chown(self.root, user)
-            initdb = [postgres_tool("initdb"), "-D", self.data, "-U", self.role, "-A", "trust", "-E", "UTF8", "--locale=C"]
+            initdb = [
+                postgres_tool("initdb"),
+                "-D",
+                self.data,
+                "-U",
+                self.role,
+                "-A",
+                "trust",
+                "-E",
+                "UTF8",
+                "--locale=C",
+            ]
             subprocess.run(list(map(str, initdb)), check=True, capture_output=True, user=user, cwd=self.root)
         command = [str(postgres_tool("postgres")), "-D", str(self.data), "-p", str(self.port)]
         with (self.root / "log").open("ab") as log:

@@ -18,12 +18,21 @@ def figures(setup: Setup, rows: int) -> Iterator[tuple[str, str]]:
         peak = bennu.process_figure("status", "VmHWM")
         bennu.stop()
         yield "Restart", duration(timed(bennu.start))
-        yield "Six scans, with Bennu's caches cold", duration(sum(timed(bennu.run, sql) for sql in readings.scans(rows).values()))
+        yield (
+            "Six scans, with Bennu's caches cold",
+            duration(sum(timed(bennu.run, sql) for sql in readings.scans(rows).values())),
+        )
         yield "Point reads all over the table", per_second(bennu.rate(readings.point_read(rows), 8, setup.seconds))
         cached = readings.point_read(10 * readings.HOSTS)
         yield "Point reads of cached rows", per_second(bennu.rate(cached, 8, setup.seconds))
-        yield "99th percentile of those, under scans and upserts", duration(latency_under_load(bennu, setup, rows, cached))
-        yield "Bytes written for each byte of random upserts", f"{write_amplification(bennu, setup, rows, file.stat().st_size):.1f}"
+        yield (
+            "99th percentile of those, under scans and upserts",
+            duration(latency_under_load(bennu, setup, rows, cached)),
+        )
+        yield (
+            "Bytes written for each byte of random upserts",
+            f"{write_amplification(bennu, setup, rows, file.stat().st_size):.1f}",
+        )
         yield "Peak resident memory", megabytes(1024 * max(peak, bennu.process_figure("status", "VmHWM")))
 
 

@@ -23,7 +23,9 @@ def hot_row(bennu: Bennu, setup: Setup) -> None:
     bennu.pgbench("--no-vacuum", f"--transactions={updates}", script=script)
     if bennu.run(read) != [(updates,)]:
         raise AssertionError("updates were lost")
-    ratio_row(f"Reading a row, before and after {updates:,} updates of it", before, 1 / bennu.rate(read, 1, setup.seconds))
+    ratio_row(
+        f"Reading a row, before and after {updates:,} updates of it", before, 1 / bennu.rate(read, 1, setup.seconds)
+    )
 
 
 def many_versions(bennu: Bennu, setup: Setup) -> None:
@@ -67,7 +69,12 @@ def newest_readings(bennu: Bennu, setup: Setup) -> None:
     settle(bennu)
     settled = share_read()
     bennu.run("VACUUM series")
-    row(f"Share of {rows:,} rows read for the newest 1%, once compaction settles and after VACUUM", settled, share_read(), "")
+    row(
+        f"Share of {rows:,} rows read for the newest 1%, once compaction settles and after VACUUM",
+        settled,
+        share_read(),
+        "",
+    )
 
 
 def steady_expiry(bennu: Bennu, setup: Setup) -> None:

@@ -32,7 +32,8 @@ OVERWRITE = "ON CONFLICT (host, time) DO UPDATE SET cpu = excluded.cpu, memory =
 def write_file(file: Path, rows: int) -> None:
     """Hosts are named by numbers, as pgbench can choose those at random."""
     duckdb.execute(f"""
-        COPY (SELECT 100000 + n % {HOSTS}, {FIRST_TIME} + n // {HOSTS} * {TIME_STEP}, 'region-' || hash(n % {HOSTS}) % 12,
+        COPY (SELECT 100000 + n % {HOSTS}, {FIRST_TIME} + n // {HOSTS} * {TIME_STEP},
+                     'region-' || hash(n % {HOSTS}) % 12,
                      hash(n, 'cpu') % 10001 / 100, hash(n, 'memory') % 64000000, hash(n, 'requests') % 100000,
                      n // {HOSTS} * 50 + hash(n, 'counter') % 50,
                      CASE WHEN hash(n, 'status') % 50 = 0 THEN 500 + hash(n, 'code') % 4 ELSE 200 END
@@ -44,7 +45,9 @@ def scans(rows: int) -> dict[str, str]:
     newest = FIRST_TIME + int(rows / HOSTS * 0.98) * TIME_STEP
     return {
         "count": "SELECT count(*) FROM readings",
-        "GROUP BY, 12 groups": "SELECT region, count(*), avg(cpu) FROM readings WHERE status = 200 GROUP BY 1 ORDER BY 1",
+        "GROUP BY, 12 groups": (
+            "SELECT region, count(*), avg(cpu) FROM readings WHERE status = 200 GROUP BY 1 ORDER BY 1"
+        ),
         "GROUP BY, 100,000 groups": "SELECT requests, sum(memory) FROM readings GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10",
         "a selective filter": "SELECT count(*), max(memory) FROM readings WHERE status = 503 AND cpu > 90",
         "top ten": "SELECT host, time, memory FROM readings ORDER BY memory DESC, host, time LIMIT 10",
