@@ -81,6 +81,7 @@ impl Connection {
             Statement::Deallocate(name) => self.deallocate(name.as_deref())?,
             Statement::Discard(what) => self.discard(*what).await?,
             Statement::Upkeep(upkeep) => self.upkeep(upkeep).await?,
+            Statement::SetConstraints(statement) => self.set_constraints(statement).await?,
             Statement::Unlisten => Tag::Command("UNLISTEN"),
         };
         Ok(Outcome::Done(tag))

@@ -15,6 +15,7 @@ use super::settings::{Scope, Scopes, Settings};
 use super::{Interrupt, TransactionStatus};
 use crate::catalog::{Catalog, Oid, Role, SearchPath};
 use crate::execute::Execution;
+use crate::write::Deferred;
 use crate::{Engine, system};
 
 /// A statement can raise a notice for each row. Past this many unread ones, the rest are dropped.
@@ -64,6 +65,7 @@ pub struct Session {
     pub(super) scopes: Mutex<Scopes>,
     pub(super) activity: Mutex<Activity>,
     pub(super) notices: Mutex<Vec<Notice>>,
+    pub(crate) deferred: Deferred,
     /// The newest statement's. It outlives the transaction, since clients may still be reading `regclass` values.
     catalog: Mutex<Arc<Catalog>>,
     /// The newest statement of the open transaction. It holds the session in turn, so it must be let go of.
@@ -93,6 +95,7 @@ impl Session {
             role,
             activity: Mutex::new(activity),
             notices: Mutex::default(),
+            deferred: Deferred::default(),
             catalog: Mutex::new(catalog),
             execution: Mutex::default(),
             states: Mutex::default(),

@@ -20,6 +20,8 @@ use super::{Connection, Severity, Tag};
 use crate::ddl;
 use crate::error::IntoSql;
 use crate::syntax::control::{Control, Mode};
+use crate::syntax::write::SetConstraints;
+use crate::write::ConstraintModes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TransactionStatus {
@@ -42,6 +44,7 @@ struct Savepoint {
     name: String,
     store: bennu_store::Savepoint,
     settings: Scopes,
+    constraints: ConstraintModes,
     /// Cursors declared since have greater numbers.
     cursors_declared: u64,
 }
@@ -139,9 +142,10 @@ impl Connection {
             Control::Savepoint(name) => {
                 self.require_begin("SAVEPOINT")?;
                 let (settings, cursors_declared) = (self.session.scopes.lock().clone(), self.cursors.declared());
+                let constraints = self.session.deferred.modes.lock().clone();
                 let open = self.transaction();
                 let store = open.store.savepoint();
-                open.savepoints.push(Savepoint { name: name.clone(), store, settings, cursors_declared });
+                open.savepoints.push(Savepoint { name: name.clone(), store, settings, constraints, cursors_declared });
                 "SAVEPOINT"
             }
             Control::Release(name) => {
@@ -163,6 +167,15 @@ impl Connection {
 
     pub(super) fn set_modes(&mut self, modes: &[Mode]) -> Result<()> {
         modes.iter().try_for_each(|mode| self.session.set(mode.setting, Some(mode.value), Scope::Transaction))
+    }
+
+    pub(super) async fn set_constraints(&mut self, statement: &SetConstraints) -> Result<Tag> {
+        if !self.is_in_block() {
+            self.warn(outside_block("SET CONSTRAINTS"));
+        }
+        let execution = self.begin_execution(Arc::default()).await?;
+        self.session.deferred.set(statement, &execution).await?;
+        Ok(Tag::Command("SET CONSTRAINTS"))
     }
 
     pub(super) fn warn(&self, report: Error) {
@@ -201,6 +214,8 @@ impl Connection {
         let savepoint = &open.savepoints[place];
         open.store.rollback_to(savepoint.store);
         let (settings, cursors_declared) = (savepoint.settings.clone(), savepoint.cursors_declared);
+        let constraints = savepoint.constraints.clone();
+        *self.session.deferred.modes.lock() = constraints;
         *self.session.scopes.lock() = settings;
         self.cursors.close_declared_after(cursors_declared);
         Ok(())
@@ -220,6 +235,10 @@ impl Connection {
     }
 
     async fn try_commit(&mut self, transaction: &Transaction) -> Result<()> {
+        if !self.session.deferred.is_empty() {
+            let execution = self.begin_execution(Arc::default()).await?;
+            self.session.interrupt.guard(Box::pin(self.session.deferred.before_commit(&execution))).await?;
+        }
         if self.cursors.any_to_hold() {
             self.session.interrupt.guard(self.cursors.hold()).await?;
         }
@@ -236,6 +255,7 @@ impl Connection {
 
     fn end_transaction(&mut self) {
         self.session.set_execution(None);
+        self.session.deferred.clear();
         self.session.engine().advisory_locks().release_all(self.session.process_id(), Scope::Transaction);
         self.transactions_ended += 1;
     }

@@ -37,6 +37,7 @@ pub enum Statement {
     Ddl(Box<ddl::Ddl>),
     Control(control::Control),
     Setting(setting::Setting),
+    SetConstraints(write::SetConstraints),
     Declare(cursor::Declare),
     Cursor(cursor::CursorCommand),
     Explain(utility::Explain),
@@ -147,6 +148,8 @@ fn statement(parser: &mut Parser) -> Result<Statement> {
         Statement::Copy(Box::new(copy))
     } else if let Some(ddl) = ddl::parse(parser)? {
         Statement::Ddl(Box::new(ddl))
+    } else if parser.eat("SET CONSTRAINTS") {
+        Statement::SetConstraints(write::set_constraints(parser)?)
     } else if let Some(setting) = setting::parse(parser)? {
         Statement::Setting(setting)
     } else {

@@ -131,6 +131,21 @@ pub struct Delete {
     pub limit: Option<Expr>,
 }
 
+/// SET CONSTRAINTS
+#[derive(Debug, Clone, PartialEq)]
+pub struct SetConstraints {
+    /// Empty for ALL.
+    pub names: Vec<ObjectName>,
+    pub deferred: bool,
+}
+
+/// Reads what follows SET CONSTRAINTS.
+pub fn set_constraints(parser: &mut Parser) -> Result<SetConstraints> {
+    let names = if parser.eat("ALL") { Vec::new() } else { parser.list(|it| it.parse_object_name(false).sql())? };
+    let deferred = parser.eat_one_of(&[("DEFERRED", true), ("IMMEDIATE", false)]).ok_or_else(|| parser.unexpected())?;
+    Ok(SetConstraints { names, deferred })
+}
+
 /// Reads a writing statement, or nothing if another kind of statement begins here.
 pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
     if parser.sees("WITH") && with_clause_writes(parser) {

@@ -81,7 +81,7 @@ pub async fn validate(execution: &Execution, table: &Arc<Table>, constraint: &Co
             }
         }
         Rule::ForeignKey(key) => {
-            let link = Link::new(table, name, key, &execution.catalog)?;
+            let link = Link::new(table, constraint, key, &execution.catalog)?;
             let mut rows = all_rows(table, execution).await?;
             while let Some(batch) = rows.try_next().await? {
                 let orphans = link.orphans(&Rows::of(batch), execution).await?;

@@ -14,10 +14,12 @@ use super::index::no_tiebreaks;
 use super::rows::{Rows, has_null, sameness};
 use super::storage::{Storage, require_unchanged};
 use super::violation::Violation;
-use crate::catalog::{Catalog, Column, ForeignKey, Table};
+use crate::catalog::{Catalog, Column, Constraint, ForeignKey, Oid, Table};
 use crate::execute::Execution;
 
 pub(super) struct Link {
+    /// The constraint's.
+    pub oid: Oid,
     pub name: String,
     pub key: ForeignKey,
     pub child: Storage,
@@ -32,8 +34,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    /// `parent` is given for a table that the catalog does not show yet, or shows as it was.
-    pub fn new(child: &Arc<Table>, name: &str, key: &ForeignKey, catalog: &Catalog) -> Result<Self> {
+    pub fn new(child: &Arc<Table>, constraint: &Constraint, key: &ForeignKey, catalog: &Catalog) -> Result<Self> {
+        let name = &constraint.name;
         let lost = || Error::internal(format!("foreign key \"{name}\" refers to something that is gone"));
         let parent = if key.parent == child.oid() { child } else { catalog.table(key.parent).ok_or_else(lost)? };
         let positions = |table: &Table, ids: &[_]| ids.iter().map(|&id| table.position(id)).collect::<Option<Vec<_>>>();
@@ -46,7 +48,8 @@ impl Link {
         };
         let pair_of = |id| key.parent_columns.iter().position(|paired| paired == id);
         Ok(Self {
-            name: name.to_owned(),
+            oid: constraint.oid,
+            name: name.clone(),
             key: key.clone(),
             child_columns: positions(child, &key.columns).ok_or_else(lost)?,
             parent_columns: positions(parent, &key.parent_columns).ok_or_else(lost)?,
@@ -59,6 +62,15 @@ impl Link {
 
     pub fn is_to_itself(&self) -> bool {
         self.parent.oid() == self.child.table.oid()
+    }
+
+    /// Whether rows that were kept for one can be tested by the other. DDL may have come between them.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let alike = |one: &Table, other: &Table| {
+            let [one_columns, other_columns] = [one, other].map(|table| table.columns.iter().map(|it| (it.id, &it.ty)));
+            one.key == other.key && one_columns.eq(other_columns)
+        };
+        self.oid == other.oid && alike(&self.child.table, &other.child.table) && alike(&self.parent, &other.parent)
     }
 
     /// The child's column and the parent's, of each pair.

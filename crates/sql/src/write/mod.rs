@@ -11,6 +11,8 @@
 
 mod bind;
 mod change;
+mod children;
+mod doubts;
 mod duties;
 mod fill;
 mod formula;
@@ -30,6 +32,7 @@ mod writer;
 
 pub use bind::bind;
 pub(crate) use bind::{CopyTarget, from_item};
+pub use doubts::{ConstraintModes, Deferred};
 pub use fill::{fill_index, fill_table, validate};
 pub(crate) use formula::project;
 pub(crate) use load::Load;

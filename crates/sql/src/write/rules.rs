@@ -53,13 +53,13 @@ impl Rules {
                 generators.push(row.value(binder, expression, &column.ty)?);
             }
         }
-        let link = |child, name: &str, key| Link::new(child, name, key, &catalog).map(Arc::new);
+        let link = |child, constraint, key| Link::new(child, constraint, key, &catalog).map(Arc::new);
         let indexes = table.indexes.iter().map(|index| IndexWriter::bind(binder, &storage, &row, index));
         let children = catalog.references_to(table.oid());
         Ok(Self {
             indexes: indexes.collect::<Result<_>>()?,
-            parents: table.foreign_keys().map(|(it, key)| link(table, &it.name, key)).collect::<Result<_>>()?,
-            children: children.map(|(child, it, key)| link(child, &it.name, key)).collect::<Result<_>>()?,
+            parents: table.foreign_keys().map(|(it, key)| link(table, it, key)).collect::<Result<_>>()?,
+            children: children.map(|(child, it, key)| link(child, it, key)).collect::<Result<_>>()?,
             required: (0..table.columns.len()).filter(|&column| !table.columns[column].nullable).collect(),
             check_names: checks.iter().map(|(constraint, _)| constraint.name.clone()).collect(),
             checks: Expressions::new(&row.schema, conditions)?,

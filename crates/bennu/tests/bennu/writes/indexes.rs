@@ -1,0 +1,94 @@
+//! No history of writes makes an index disagree with its table, or lets a unique value in twice.
+
+use std::time::Duration;
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+
+use super::{Client, Database};
+use crate::{Outcome, trials};
+
+trials![indexes_follow_random_writes, indexes_follow_expiry];
+
+const STEPS: usize = 120;
+
+/// Each index, and a condition that makes it readable and that all of its entries meet, NULLs aside.
+const INDEXES: [(&str, &str, &str); 5] = [
+    ("covering", "INDEX covering ON t (a DESC) INCLUDE (b, u)", "a >= 0"),
+    ("salted", "INDEX salted ON t (b, a) SALT_BUCKETS = 3", "b >= 0"),
+    ("partial", "INDEX partial ON t (u) WHERE a > 1", "u >= 0 AND a > 1"),
+    ("computed", "INDEX computed ON t ((a + u))", "a + u >= 0"),
+    ("single", "UNIQUE INDEX single ON t (u)", "u >= 0"),
+];
+
+async fn indexes_follow_random_writes() -> Outcome {
+    history(1, "VERSIONS = 3").await
+}
+
+async fn indexes_follow_expiry() -> Outcome {
+    history(2, "VERSIONS = 2, TTL = 200, m.TTL = 60").await
+}
+
+async fn history(seed: u64, options: &str) -> Outcome {
+    let (database, mut random) = (Database::open().await?, StdRng::seed_from_u64(seed));
+    let mut client = database.connect().await?;
+    client.run(&format!("CREATE TABLE t (k INT PRIMARY KEY, a INT, u INT, m.b INT) {options}")).await?;
+    for (_, definition, _) in INDEXES {
+        client.run(&format!("CREATE {definition}")).await?;
+    }
+    let mut rows_compared = 0;
+    for step in 0..STEPS {
+        database.clock.advance(Duration::from_secs(random.random_range(1..15)));
+        let sql = random_write(&mut random);
+        let case = format!("seed {seed}, step {step}: {sql}");
+        if let Err(error) = client.run(&sql).await {
+            assert!(["23505", "21000"].contains(&error.state.code()), "{case}: {error}");
+            client.run("ROLLBACK").await?;
+        }
+        rows_compared += compare(&mut client, &case).await?;
+    }
+    assert!(rows_compared > 5 * STEPS, "the table was mostly empty");
+    Ok(())
+}
+
+async fn compare(client: &mut Client, case: &str) -> Outcome<usize> {
+    let mut count = 0;
+    for (name, _, condition) in INDEXES {
+        let query = |hint: &str| format!("SELECT /*+ {hint} */ *, _ts FROM t WHERE {condition}");
+        let indexed = query(&format!("INDEX(t {name})"));
+        let (mut found, mut expected) = (client.run(&indexed).await?, client.run(&query("NO_INDEX")).await?);
+        assert!(client.0.take_notices().iter().all(|it| !it.report.message.contains(name)), "{name} was not used");
+        found.sort();
+        expected.sort();
+        assert_eq!(found, expected, "{name} after {case}");
+        count += found.len();
+    }
+    let mut values = client.run("SELECT /*+ NO_INDEX */ u FROM t WHERE u IS NOT NULL").await?;
+    values.sort();
+    assert!(values.windows(2).all(|pair| pair[0] != pair[1]), "{values:?} after {case}");
+    Ok(count)
+}
+
+fn random_write(random: &mut StdRng) -> String {
+    let [k, other] = [(); 2].map(|()| random.random_range(0..8));
+    let [x, y, z] = [(); 3].map(|()| Some(random.random_range(0..12)).filter(|it| *it < 10));
+    let [x, y, z] = [x, y, z].map(|value| value.map_or("NULL".into(), |value| value.to_string()));
+    let column = ["a", "b", "u"].choose(random).expect("there are columns");
+    let stamp = format!("now() + {} * INTERVAL '1 second'", random.random_range(-220..40));
+    match random.random_range(0..16) {
+        0..3 => format!("UPSERT INTO t VALUES ({k}, {x}, {y}, {z})"),
+        3 => format!("UPSERT INTO t (k, {column}) VALUES ({k}, {x}), ({other}, {y}), ({k}, {z})"),
+        4 | 5 => format!("UPSERT INTO t (k, a, u, b, _ts) VALUES ({k}, {x}, {y}, {z}, {stamp})"),
+        6 => format!("INSERT INTO t VALUES ({k}, {x}, {y}, {z}) ON CONFLICT (u) DO UPDATE SET k = excluded.k, a = {x}"),
+        7 => format!("UPSERT INTO t VALUES ({k}, {x}, {y}) ON DUPLICATE KEY UPDATE {column} = {z}"),
+        8 => format!("UPDATE t SET {column} = 9 - {column} WHERE k >= {k}"),
+        9 => format!("UPDATE t SET k = 7 - k WHERE {column} IS DISTINCT FROM {x}"),
+        10 => format!("DELETE FROM t WHERE {column} = {x}"),
+        11 => format!("DELETE FROM versions('t') WHERE k IN ({k}, {other}) AND _version = 1"),
+        12 => format!("DELETE FROM cells('t') WHERE k = {k} AND _column = '{column}' AND _version = 1"),
+        13 => format!("BEGIN; SAVEPOINT s; DELETE FROM t; ROLLBACK TO s; UPDATE t SET a = {x} WHERE k = {k}; COMMIT"),
+        14 => "CHECKPOINT".into(),
+        _ => "VACUUM t".into(),
+    }
+}
