@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, TimestampMicrosecondArray, new_null_array};
+use arrow::array::{ArrayRef, AsArray, Int64Array, TimestampMicrosecondArray, new_null_array};
 use arrow::datatypes::{Date32Type, TimestampMicrosecondType};
 use bennu_pg::{Error, Result, Type, bail, error};
 
