@@ -9,7 +9,7 @@ use bennu_store::{Isolation, Store, Timestamp};
 use parking_lot::Mutex;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::catalog::{Catalog, Catalogs, Oid, Privilege, oids};
+use crate::catalog::{Catalog, Catalogs, Oid, Role, Privilege, oids};
 use crate::connection::{AdvisoryLocks, Connection, Login, Session};
 use crate::error::IntoSql;
 use crate::execute::Runtime;
@@ -106,6 +106,11 @@ impl Engine {
             session
         };
         Connection::new(session, &settings)
+    }
+
+    /// The role of this name, for checking a client's password before it connects.
+    pub async fn role(&self, name: &str) -> Result<Option<Arc<Role>>> {
+        self.catalogs().role(&self.store().begin(Isolation::ReadCommitted).begin_statement(), name).await
     }
 
     /// Makes all commits durable and releases the folder. Open transactions can no longer commit.

@@ -133,6 +133,7 @@ states! {
     "57014" QueryCanceled,
     "57P01" AdminShutdown,
     "57P03" CannotConnectNow,
+    "57P05" IdleSessionTimeout,
     "58000" SystemError,
     "58030" IoError,
     "58P01" UndefinedFile,
