@@ -55,6 +55,15 @@ impl Typing {
         }
     }
 
+    /// The types that an operator or a plain function takes these arguments as, if it can take them.
+    pub fn parameters_for(&self, name: &str, arguments: &[Type]) -> Option<Vec<Type>> {
+        let resolved = match name.starts_with(|first: char| first.is_alphabetic() || first == '_') {
+            true => self.resolve(RoutineKind::Scalar, name, arguments),
+            false => self.resolve_operator(name, arguments),
+        };
+        resolved.ok().map(|resolved| resolved.parameters)
+    }
+
     pub fn set_function(&mut self, name: &str, arguments: Vec<Typed>) -> Result<RowSet> {
         let resolved = self.resolve(RoutineKind::SetReturning, name, &types_of(&arguments))?;
         let column = resolved.routine.column;

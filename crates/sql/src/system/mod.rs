@@ -7,8 +7,13 @@
 //!
 //! [`Catalog`]: crate::catalog::Catalog
 
+mod absent;
+mod acl;
 mod cell;
+mod comments;
+mod definition;
 mod functions;
+mod information_schema;
 mod names;
 mod pg_catalog;
 mod procedures;
@@ -25,6 +30,8 @@ pub use table::SystemTable;
 
 /// Every table and view of the two system schemas.
 pub fn tables() -> &'static [SystemTable] {
-    static TABLES: LazyLock<Vec<SystemTable>> = LazyLock::new(pg_catalog::tables);
+    static TABLES: LazyLock<Vec<SystemTable>> = LazyLock::new(|| {
+        pg_catalog::tables().into_iter().chain(information_schema::tables()).chain(absent::tables()).collect()
+    });
     &TABLES
 }

@@ -1,15 +1,25 @@
 //! `regclass` and its kin: an object's name from its OID, and back.
 
+use bennu_pg::text::quote_identifier;
 use bennu_pg::{Reg, Result, Type, bail, error};
 
 use super::procedures::Procedure;
-use crate::catalog::{Catalog, Oid, QualifiedName, SearchPath, quote_identifier};
+use crate::catalog::{Catalog, Oid, QualifiedName, SearchPath};
 
-pub(super) const DEFAULT_COLLATION: Oid = 100;
-pub(super) const C_COLLATION: Oid = 950;
+const DEFAULT_COLLATION: Oid = 100;
+const C_COLLATION: Oid = 950;
 
 /// All of them sort text by its bytes.
 pub(super) const COLLATIONS: [(Oid, &str); 3] = [(DEFAULT_COLLATION, "default"), (C_COLLATION, "C"), (951, "POSIX")];
+
+/// The collation of a type's values, or 0.
+pub(super) fn collation_of(ty: &Type) -> Oid {
+    match ty.entry().ty {
+        Type::Name => C_COLLATION,
+        Type::Text | Type::Varchar | Type::Bpchar | Type::NodeTree => DEFAULT_COLLATION,
+        _ => 0,
+    }
+}
 
 /// The name as SQL text, with a schema if the search path would not find it.
 pub fn object_name(catalog: &Catalog, path: &SearchPath, kind: Reg, oid: Oid) -> Option<String> {

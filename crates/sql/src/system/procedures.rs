@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use bennu_pg::{Routine, Type, TypeEntry};
+use bennu_pg::{Routine, RoutineKind, Type, TypeEntry};
 
 use crate::catalog::Oid;
 use crate::execute::routines;
@@ -10,7 +10,7 @@ use crate::execute::routines;
 const FIRST_OID: Oid = 7_000;
 
 /// What the names of a type's input, output, receive and send functions end in.
-pub(super) const IO_SUFFIXES: [&str; 4] = ["in", "out", "recv", "send"];
+const IO_SUFFIXES: [&str; 4] = ["in", "out", "recv", "send"];
 
 pub(super) struct Procedure {
     pub oid: Oid,
@@ -61,6 +61,10 @@ impl Procedure {
 
     pub fn is_operator(&self) -> bool {
         !self.name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+    }
+
+    pub fn returns_set(&self) -> bool {
+        self.routine.is_some_and(|routine| routine.kind == RoutineKind::SetReturning)
     }
 
     /// The types of its parameters, with `separator` between them.

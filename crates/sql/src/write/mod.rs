@@ -31,7 +31,7 @@ mod violation;
 mod writer;
 
 pub use bind::bind;
-pub(crate) use bind::{CopyTarget, from_item};
+pub(crate) use bind::{CopyTarget, from_item, is_updatable};
 pub use doubts::{ConstraintModes, Deferred};
 pub use fill::{fill_index, fill_table, validate};
 pub(crate) use formula::project;

@@ -49,6 +49,21 @@ impl Kind {
         }
     }
 
+    /// `pg_settings.context`.
+    pub fn context(self) -> &'static str {
+        if matches!(self, Self::ReadOnly) { "internal" } else { "user" }
+    }
+
+    /// `pg_settings.setting` and `unit`, for a value as SHOW spells it.
+    pub fn in_base_unit(self, value: &str) -> (String, Option<&'static str>) {
+        let units: &[_] = match self {
+            Self::Milliseconds => &TIME_UNITS,
+            Self::Size => &SIZE_UNITS,
+            _ => return (value.to_owned(), None),
+        };
+        (quantity(value, units).unwrap_or_default().to_string(), units.last().map(|(name, _)| *name))
+    }
+
     /// Checks a value of the named setting, and spells it as SHOW does.
     pub fn normalize(self, name: &str, value: &str) -> Result<String> {
         let among =

@@ -100,7 +100,7 @@ impl Dialect for BennuDialect {
 
 /// Words that PostgreSQL takes as a name only in quotes, in order.
 #[rustfmt::skip]
-const RESERVED: &[&str] = &[
+pub const RESERVED: &[&str] = &[
     "all", "analyse", "analyze", "and", "any", "array", "as", "asc", "asymmetric", "both", "case", "cast", "check",
     "collate", "column", "constraint", "create", "current_catalog", "current_date", "current_role", "current_time",
     "current_timestamp", "current_user", "default", "deferrable", "desc", "distinct", "do", "else", "end", "except",
@@ -111,7 +111,7 @@ const RESERVED: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-const RESERVED_EXCEPT_FOR_FUNCTIONS: &[&str] = &[
+pub const RESERVED_EXCEPT_FOR_FUNCTIONS: &[&str] = &[
     "cross", "current_schema", "full", "ilike", "inner", "is", "isnull", "join", "left", "like", "natural", "notnull",
     "outer", "overlaps", "right", "similar", "tablesample",
 ];

@@ -1,13 +1,15 @@
 //! The functions that read the catalog. As in PostgreSQL, most give NULL for an OID that names nothing.
 
-use bennu_pg::Type::{Bool, Oid};
-use bennu_pg::{Call, Routines};
+mod definitions;
+mod lookups;
+mod privileges;
+mod sizes;
 
-use super::viewer::Viewer;
+use bennu_pg::Routines;
 
 pub fn register(routines: &mut Routines) {
-    routines.function("pg_table_is_visible", [Oid], Bool).stable().rows(|call: &Call, oid: u32| {
-        Viewer::of(call)
-            .map(|viewer| viewer.catalog.relation(oid).map(|it| viewer.catalog.is_visible(&viewer.path, &it)))
-    });
+    definitions::register(routines);
+    lookups::register(routines);
+    privileges::register(routines);
+    sizes::register(routines);
 }

@@ -64,6 +64,11 @@ pub(super) struct Names {
     meanings: HashMap<Column, Expr>,
 }
 
+/// Whether a write can pass through the view to a table.
+pub fn is_updatable(binder: &mut Binder, view: &Arc<View>) -> bool {
+    Destination::through(binder, view.clone(), Approach { verb: "update", hints: &[], views: 0 }).is_ok()
+}
+
 impl Destination {
     pub fn open(binder: &mut Binder, write: &Write) -> Result<Self> {
         let verb = match write.action {

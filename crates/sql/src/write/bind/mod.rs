@@ -15,6 +15,7 @@ use datafusion::logical_expr::Expr;
 use sqlparser::ast;
 
 pub(crate) use self::copy::CopyTarget;
+pub(crate) use self::destination::is_updatable;
 use self::destination::{Destination, Names};
 pub(crate) use self::history::from_item;
 use super::formula::{Formula, Slot};

@@ -1,0 +1,47 @@
+//! The views of the SQL standard. They show a role only what it owns or has some privilege on.
+//!
+//! Their columns have the types behind PostgreSQL's domains, which is also what its clients are sent.
+
+mod constraints;
+mod privileges;
+mod relations;
+
+use super::viewer::Viewer;
+use super::{SystemTable, acl};
+use crate::catalog::{Column, Oid, Relation};
+
+pub(super) fn tables() -> Vec<SystemTable> {
+    [relations::tables, constraints::tables, privileges::tables].iter().flat_map(|tables| tables()).collect()
+}
+
+fn yes_or_no(answer: bool) -> &'static str {
+    if answer { "YES" } else { "NO" }
+}
+
+impl Viewer {
+    /// The standard calls a database a catalog.
+    fn database(&self) -> &str {
+        &self.catalog.database().name
+    }
+
+    fn schema(&self, oid: Oid) -> &str {
+        self.catalog.schema_name(oid)
+    }
+
+    /// Whether the role has any privilege on the relation or a part of it, and it is no other connection's own.
+    fn sees(&self, relation: &Relation) -> bool {
+        let mut grants = relation.header().into_iter().flat_map(|header| &header.grants);
+        let has_privilege = matches!(relation, Relation::System(_))
+            || self.catalog.acts_as(self.role(), relation.owner())
+            || grants.any(|grant| self.catalog.is_member(self.role(), grant.grantee));
+        has_privilege && !self.is_others_temporary(relation.schema())
+    }
+
+    fn sees_column(&self, relation: &Relation, column: &Column) -> bool {
+        acl::privileges(acl::OF_COLUMN).any(|(_, it)| self.catalog.may_on_column(self.role(), relation, column, it))
+    }
+
+    fn tables_and_views(&self) -> impl Iterator<Item = Relation> {
+        self.relations().filter(|it| !matches!(it, Relation::Index { .. } | Relation::Sequence(_)) && self.sees(it))
+    }
+}
