@@ -1,27 +1,43 @@
 //! Bennu's versioned column-family store on sled.
-#![allow(unused)]
+//!
+//! ```text
+//! transaction --- lock            a transaction's private writes, and what keeps other writers off them
+//!      |
+//!   commit  ------------ disk     one thread logs and syncs commits, then publishes a snapshot
+//!      |                  |
+//!    table --- layer -----+       a snapshot's tables, each a stack of memstores and runs of column blocks
+//!      |         |
+//!    read      upkeep             views and scans; checkpoints, compaction and recovery
+//! ```
+//!
+//! [`value`], [`rowkey`] and [`column`] are the stored forms of what these pass around.
 
 pub mod column;
+mod commit;
+pub mod disk;
 mod error;
+mod layer;
+mod lock;
 mod options;
 mod read;
 pub mod rowkey;
-mod spec;
 mod store;
+mod table;
 mod time;
 mod transaction;
+mod upkeep;
 pub mod value;
 
+pub use commit::{Counter, CounterId, Durability};
 pub use error::{Error, Result};
+pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;
 pub use read::{
     BlockFilter, Cursor, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest,
     TableStatistics, TableVersion, View,
 };
-pub use spec::{ColumnId, ColumnSpec, FamilyId, FamilySpec, TableId, TableSpec};
-pub use store::{Store, Verification};
+pub use store::Store;
+pub use table::{ColumnId, ColumnSpec, FamilyId, FamilySpec, TableId, TableSpec};
 pub use time::{Clock, ManualClock, SystemClock, TimeRange, Timestamp};
-pub use transaction::{
-    Counter, CounterId, Durability, Erasure, Isolation, LockedRows, Put, RowLock, RowState, Savepoint, TableLock,
-    Transaction, Wait,
-};
+pub use transaction::{Erasure, Isolation, LockedRows, Put, RowState, Savepoint, Transaction};
+pub use upkeep::Verification;

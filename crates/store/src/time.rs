@@ -19,6 +19,13 @@ impl Timestamp {
     /// The last moment of the year 9999, and the greatest stamp that a writer may ask for.
     pub const LAST_STAMP: Self = Self(253_402_300_799_999_999);
 
+    /// Where the times of uncommitted writes start: after every real time, so that they are newest wherever they go.
+    pub(crate) const FIRST_PRIVATE: Self = Self(1 << 62);
+
+    pub(crate) fn is_private(self) -> bool {
+        self >= Self::FIRST_PRIVATE
+    }
+
     /// One microsecond later.
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
@@ -60,9 +67,30 @@ impl TimeRange {
         Self { from: self.from.max(other.from), to: self.to.min(other.to) }
     }
 
-    /// Whether any time from `least` to `greatest`, both included, lies in the range.
-    pub fn overlaps(self, least: Timestamp, greatest: Timestamp) -> bool {
-        self.from <= greatest && least < self.to && self.from < self.to
+    pub(crate) fn overlaps(self, times: TimeBounds) -> bool {
+        self.from <= times.greatest && times.least < self.to && self.from < self.to
+    }
+
+    pub(crate) fn covers(self, times: TimeBounds) -> bool {
+        self.from <= times.least && times.greatest < self.to
+    }
+}
+
+/// The least and the greatest of some times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TimeBounds {
+    pub least: Timestamp,
+    pub greatest: Timestamp,
+}
+
+impl TimeBounds {
+    /// Of no times at all, the least is [`Timestamp::MAX`] and the greatest [`Timestamp::MIN`].
+    pub fn of(times: impl IntoIterator<Item = Timestamp>) -> Self {
+        let none = Self { least: Timestamp::MAX, greatest: Timestamp::MIN };
+        times.into_iter().fold(none, |bounds, time| Self {
+            least: bounds.least.min(time),
+            greatest: bounds.greatest.max(time),
+        })
     }
 }
 

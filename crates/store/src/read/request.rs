@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, RecordBatch};
 
 use crate::column::Summary;
-use crate::rowkey::Span;
+use crate::rowkey::{KeySpec, Span};
 use crate::{ColumnId, Result, TableId, TimeRange, Timestamp};
 
 #[derive(Clone)]
@@ -64,6 +64,19 @@ impl KeySet {
     pub fn all() -> Self {
         Self::Spans(vec![Span::all()])
     }
+
+    /// The same keys as they are stored: sorted, disjoint spans, each within one salt bucket.
+    pub(crate) fn stored_spans(&self, key: &KeySpec) -> Vec<Span> {
+        match self {
+            Self::Spans(spans) if key.salt_buckets.is_none() => spans.clone(),
+            Self::Spans(spans) => key.buckets().flat_map(|bucket| spans.iter().map(move |span| span.in_bucket(bucket))).collect(),
+            Self::Points(points) => {
+                let mut spans: Vec<_> = points.iter().map(|point| Span::prefix(&key.salted(point))).collect();
+                spans.sort_unstable_by(|left, right| left.start.cmp(&right.start));
+                spans
+            }
+        }
+    }
 }
 
 /// What one row of a scan's output stands for.
@@ -101,6 +114,16 @@ pub enum Field {
     ExistsAfter,
     /// Changes: the column's value before the commit.
     Before(ColumnId),
+}
+
+impl Field {
+    /// The column that the field tells of.
+    pub(crate) fn column(&self) -> Option<ColumnId> {
+        match self {
+            Self::Column(id) | Self::Written(id) | Self::Before(id) => Some(*id),
+            _ => None,
+        }
+    }
 }
 
 /// Key order ignores the salt byte, so it is the order of the key's columns.

@@ -1,11 +1,32 @@
 //! Transactions.
+//!
+//! A transaction reads a snapshot under its own writes. To write a row it locks the key, reads the newest row, and
+//! stores the whole new row among its own writes, which nobody else sees until the commit hands them to the log.
+//!
+//! Invariant: from the moment that a key is locked until the commit is published, no other transaction writes it.
 
-use std::time::Duration;
+mod definitions;
+mod ending;
+mod locked_rows;
+mod locking;
+mod own;
+mod spill;
+mod writing;
 
-use arrow::array::{ArrayRef, RecordBatch, TimestampMicrosecondArray};
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use crate::{ColumnId, Field, Result, TableId, TableSpec, Timestamp, View};
+use parking_lot::{Mutex, MutexGuard};
+
+pub use locked_rows::{LockedRows, RowState};
+use own::Moment;
+pub(crate) use own::OwnWrites;
+pub use writing::{Erasure, Put};
+
+use crate::commit::ReadSet;
+use crate::lock::{Owner, TransactionId};
+use crate::store::Shared;
+use crate::table::Snapshot;
+use crate::{Counter, CounterId, Error, Result, Store, TableId, Timestamp, View};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Isolation {
@@ -18,233 +39,130 @@ pub enum Isolation {
     Serializable,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Durability {
-    /// The commit returns once it is on disk.
-    Synced,
-    /// The commit returns at once, and is synced moments later. A crash may lose it, but only whole.
-    Deferred,
-}
-
-/// What to do about a lock that another transaction holds. Dropping the waiting future is always safe.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wait {
-    Forever,
-    /// Fail with `Error::LockTimeout` after waiting this long for any one lock.
-    AtMost(Duration),
-    /// Fail with `Error::LockNotAvailable`.
-    Never,
-    /// Mark the row [`RowState::skipped`]. For a table, the same as `Never`.
-    Skip,
-}
-
-/// Readers take no lock at all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TableLock {
-    /// Held by writers. Conflicts with the other two.
-    Write,
-    /// Keeps writers out, but not other holders of `Share`.
-    Share,
-    /// Held by DDL. Conflicts with all.
-    Exclusive,
-}
-
-/// PostgreSQL's row locks, from the weakest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RowLock {
-    /// No lock, for rows that another lock covers, as a row's lock covers its entries in a non-unique index.
-    Covered,
-    /// Conflicts only with `Update`.
-    KeyShare,
-    /// Conflicts with the two below.
-    Share,
-    /// Enough to put. Conflicts with all but `KeyShare`.
-    NoKeyUpdate,
-    /// Needed to delete or erase. Conflicts with all.
-    Update,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RowState {
-    /// There is a row, and it has not expired.
-    pub present: bool,
-    /// Another transaction wrote or deleted the row after the snapshot. Above READ COMMITTED, callers refuse to go on.
-    pub changed: bool,
-    /// The running statement has written or deleted the row.
-    pub written_by_statement: bool,
-    /// Another transaction holds the row, so it was neither locked nor read.
-    pub skipped: bool,
-    /// An earlier position of the batch has the same key. Both stand for one row.
-    pub repeated: bool,
-}
-
-/// The newest state of a batch of locked keys, by position. Writing through it keeps it up to date.
-///
-/// It does not learn of writes made through another `LockedRows`: lock again after those.
-pub struct LockedRows {}
-
-impl LockedRows {
-    pub fn len(&self) -> usize {
-        todo!()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        todo!()
-    }
-
-    pub fn state(&self, position: usize) -> RowState {
-        todo!()
-    }
-
-    /// One row for each position, all NULL where none is present. Takes [`Field::Column`] and [`Field::Stamp`].
-    pub fn rows(&self, fields: &[Field]) -> Result<RecordBatch> {
-        todo!()
-    }
-}
-
-/// Cells to write. Every array has one value for each position written.
-#[derive(Clone, Debug, Default)]
-pub struct Put {
-    /// The positions to write, in order, so that the last write of a repeated key wins. `None` is all of them.
-    pub positions: Option<Vec<usize>>,
-    /// Columns outside the key. Those not named get no version.
-    pub columns: Vec<(ColumnId, ArrayRef)>,
-    /// More columns, written only where the put creates the row.
-    pub defaults: Vec<(ColumnId, ArrayRef)>,
-    /// NULL, or `None`, asks for an automatic stamp.
-    pub stamps: Option<TimestampMicrosecondArray>,
-}
-
-/// Versions to erase from a locked row.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Erasure {
-    pub position: usize,
-    pub stamp: Timestamp,
-    /// One cell's version, or with `None` every version at the stamp.
-    pub column: Option<ColumnId>,
-}
-
 /// A point that a transaction can roll back to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Savepoint(u64);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct CounterId(pub u64);
-
-/// A sequence's state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counter {
-    pub value: i64,
-    /// Whether `value` has been handed out.
-    pub used: bool,
-}
+pub struct Savepoint(Timestamp);
 
 /// A cheap shared handle. Dropping the last one rolls the transaction back, unless it has committed.
 ///
 /// After an error, roll back, wholly or to a savepoint: the failed call may have done part of its work.
 #[derive(Clone)]
-pub struct Transaction {}
+pub struct Transaction(Arc<Inner>);
+
+struct Inner {
+    store: Store,
+    state: Mutex<State>,
+}
+
+struct State {
+    isolation: Isolation,
+    /// Given with the first lock.
+    id: Option<TransactionId>,
+    has_ended: bool,
+    /// The snapshot of the running statement, and the moment at which it judges expiry.
+    basis: Option<(Arc<Snapshot>, Timestamp)>,
+    reads: Option<Arc<ReadSet>>,
+    /// The running statement's writes have later private times than this.
+    statement_start: Timestamp,
+    used_counters: bool,
+    work: Work,
+    /// Oldest first. Each is named by the `through` of its writes.
+    savepoints: Vec<Work>,
+}
+
+/// All that a savepoint restores.
+#[derive(Clone)]
+struct Work {
+    own: OwnWrites,
+    dropped_counters: Vec<CounterId>,
+    /// Some of the tables that it has locked against DDL, and found unchanged.
+    writable: Vec<TableId>,
+}
+
+impl Work {
+    const NONE: Self = Self { own: OwnWrites::NONE, dropped_counters: Vec::new(), writable: Vec::new() };
+}
 
 impl Transaction {
+    pub(crate) fn new(store: Store, isolation: Isolation) -> Self {
+        let state = State {
+            isolation,
+            id: None,
+            has_ended: false,
+            basis: None,
+            reads: None,
+            statement_start: OwnWrites::NONE.through,
+            used_counters: false,
+            work: Work::NONE,
+            savepoints: Vec::new(),
+        };
+        Self(Arc::new(Inner { store, state: Mutex::new(state) }))
+    }
+
     pub fn isolation(&self) -> Isolation {
-        todo!()
+        self.state().isolation
     }
 
     /// False, and changes nothing, if a statement has already begun at another level.
     pub fn set_isolation(&self, isolation: Isolation) -> bool {
-        todo!()
+        let mut state = self.state();
+        if state.basis.is_none() {
+            state.isolation = isolation;
+        }
+        state.isolation == isolation
     }
 
     /// Starts a statement, and gives what it reads: a snapshot, under the writes of earlier statements.
     pub fn begin_statement(&self) -> View {
-        todo!()
+        let mut state = self.state();
+        if state.isolation == Isolation::ReadCommitted {
+            state.basis = None;
+        }
+        state.statement_start = state.work.own.through;
+        let basis = state.basis(self.shared()).clone();
+        self.view_of(basis, &state)
     }
 
     /// The statement's snapshot, under all of the transaction's writes so far.
     pub fn view(&self) -> View {
-        todo!()
+        let mut state = self.state();
+        let basis = state.basis(self.shared()).clone();
+        self.view_of(basis, &state)
     }
 
     /// The newest commits whatever the isolation, under all of the transaction's writes so far.
     pub fn latest_view(&self) -> View {
-        todo!()
+        let basis = (self.shared().log.snapshot(), self.shared().clock.now());
+        self.view_of(basis, &self.state()).untracked()
     }
 
     pub fn savepoint(&self) -> Savepoint {
-        todo!()
+        let state = &mut *self.state();
+        state.work.own.through = Moment::next().end();
+        state.savepoints.push(state.work.clone());
+        Savepoint(state.work.own.through)
     }
 
     /// Undoes the writes and DDL since the savepoint, and frees the locks taken since. The savepoint stays.
-    pub fn rollback_to(&self, savepoint: Savepoint) {
-        todo!()
+    pub fn rollback_to(&self, Savepoint(time): Savepoint) {
+        let state = &mut *self.state();
+        let Ok(place) = state.savepoints.binary_search_by_key(&time, |saved| saved.own.through) else { return };
+        state.savepoints.truncate(place + 1);
+        state.work = state.savepoints[place].clone();
+        state.work.own.rewind();
+        if let Some(id) = state.id {
+            self.shared().locks.roll_back(id, time);
+        }
     }
 
     /// Forgets the savepoint and all later ones.
-    pub fn release(&self, savepoint: Savepoint) {
-        todo!()
-    }
-
-    /// Ends the transaction, whatever the outcome. Once polled, it completes even if the future is dropped.
-    pub async fn commit(&self, durability: Durability) -> Result<()> {
-        todo!()
-    }
-
-    /// Ends the transaction now, though other handles may remain.
-    pub fn rollback(&self) {
-        todo!()
-    }
-
-    /// Fails with `Error::TableChanged` if DDL on the table committed after the snapshot, so that the statement was
-    /// bound to a stale catalog. The lock is held even then. The calls below take the locks that they need themselves,
-    /// but wait for them forever.
-    pub async fn lock_table(&self, table: TableId, mode: TableLock, wait: Wait) -> Result<()> {
-        todo!()
-    }
-
-    /// The caller chooses the id, which no other table may have.
-    pub fn create_table(&self, table: TableId, spec: TableSpec) -> Result<()> {
-        todo!()
-    }
-
-    /// Adds or drops columns, or changes options; the key and the columns' types stay. DDL that changes how a table
-    /// must be written (a new index, say) calls this even with an equal spec, so that waiting writers bind again.
-    pub async fn alter_table(&self, table: TableId, spec: TableSpec) -> Result<()> {
-        todo!()
-    }
-
-    /// Swaps in empty storage with any spec, and ends the table's history. Views taken earlier still read the old
-    /// rows, which is how to re-key or retype a table.
-    pub async fn reset_table(&self, table: TableId, spec: TableSpec) -> Result<()> {
-        todo!()
-    }
-
-    pub async fn drop_table(&self, table: TableId) -> Result<()> {
-        todo!()
-    }
-
-    /// Locks rows, present or not, and reads their newest state, this transaction's writes included.
-    /// `keys` has one array for each key column.
-    pub async fn lock_rows(&self, table: TableId, keys: &[ArrayRef], mode: RowLock, wait: Wait) -> Result<LockedRows> {
-        todo!()
-    }
-
-    /// Creates rows, or adds versions to their cells.
-    pub async fn put(&self, rows: &mut LockedRows, put: Put) -> Result<()> {
-        todo!()
-    }
-
-    /// Removes rows with all their versions. `None` is every position.
-    pub async fn delete(&self, rows: &mut LockedRows, positions: Option<&[usize]>) -> Result<()> {
-        todo!()
-    }
-
-    /// Removes versions. A row's `_ts` falls back to the newest that is left, and a row with none left is gone.
-    pub async fn erase(&self, rows: &mut LockedRows, erasures: &[Erasure]) -> Result<()> {
-        todo!()
+    pub fn release(&self, Savepoint(time): Savepoint) {
+        let savepoints = &mut self.state().savepoints;
+        savepoints.truncate(savepoints.partition_point(|saved| saved.own.through < time));
     }
 
     pub fn counter(&self, id: CounterId) -> Option<Counter> {
-        todo!()
+        self.shared().counters.get(id)
     }
 
     /// Changes a counter at once, for all transactions, and never rolls back. The change is on disk by the time that
@@ -254,11 +172,46 @@ impl Transaction {
         id: CounterId,
         update: impl FnOnce(Option<Counter>) -> Result<(Counter, T), E>,
     ) -> Result<T, E> {
-        todo!()
+        self.state().used_counters = true;
+        self.shared().counters.update(id, update)
     }
 
     /// Forgets a counter if the transaction commits.
     pub fn drop_counter(&self, id: CounterId) {
-        todo!()
+        self.state().work.dropped_counters.push(id);
+    }
+
+    fn view_of(&self, (snapshot, time): (Arc<Snapshot>, Timestamp), state: &State) -> View {
+        View { store: self.0.store.clone(), snapshot, own: state.work.own.clone(), time, reads: state.reads.clone() }
+    }
+
+    fn shared(&self) -> &Shared {
+        self.0.store.shared()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock()
+    }
+
+    /// The state, for a call that locks or writes.
+    fn open_state(&self) -> Result<MutexGuard<'_, State>> {
+        Some(self.state()).filter(|state| !state.has_ended).ok_or_else(|| Error::Internal("the transaction has ended".into()))
+    }
+}
+
+impl State {
+    /// The clock is read after the snapshot is taken, so it is at least where the snapshot's compactions saw it.
+    fn basis(&mut self, shared: &Shared) -> &(Arc<Snapshot>, Timestamp) {
+        self.basis.get_or_insert_with(|| {
+            if self.isolation == Isolation::Serializable {
+                self.reads = Some(shared.validators.begin(&shared.log));
+            }
+            (self.reads.as_ref().map_or_else(|| shared.log.snapshot(), |reads| reads.snapshot.clone()), shared.clock.now())
+        })
+    }
+
+    fn owner(&mut self) -> Owner {
+        let transaction = *self.id.get_or_insert_with(|| TransactionId(Moment::next().end().0));
+        Owner { transaction, time: self.work.own.through }
     }
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::column::Compression;
 use crate::rowkey::KeySpec;
 use crate::value::Datum;
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableId(pub u64);
@@ -34,7 +35,7 @@ pub struct TableSpec {
     /// The key's columns, in the order of the parts of `key`.
     pub key_columns: Vec<ColumnId>,
     pub key: KeySpec,
-    /// All columns, those of the key included.
+    /// All columns, those of the key included. The store keeps them in the order of their ids.
     pub columns: Vec<ColumnSpec>,
     /// A family that is not listed has [`FamilySpec::new`]'s options.
     pub families: Vec<FamilySpec>,
@@ -77,6 +78,20 @@ impl FamilySpec {
 impl TableSpec {
     pub fn family(&self, id: FamilyId) -> FamilySpec {
         self.families.iter().find(|family| family.id == id).cloned().unwrap_or_else(|| FamilySpec::new(id))
+    }
+
+    /// Where a column stands in a spec that the store has sorted.
+    pub(crate) fn position(&self, id: ColumnId) -> Result<usize> {
+        let found = self.columns.binary_search_by_key(&id, |column| column.id);
+        found.map_err(|_| Error::Internal(format!("table {} has no column {}", self.name, id.0)))
+    }
+
+    pub(crate) fn column(&self, id: ColumnId) -> Result<&ColumnSpec> {
+        Ok(&self.columns[self.position(id)?])
+    }
+
+    pub(crate) fn is_key(&self, id: ColumnId) -> bool {
+        self.key_columns.contains(&id)
     }
 }
 

@@ -1,0 +1,118 @@
+//! The block cache: decoded columns, and the masks that one run's shadows cast on another's blocks.
+//!
+//! Runs never change and their ids are not reused while the store is open, so nothing is ever invalidated.
+
+use std::io;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+
+use super::{Part, Section};
+use crate::disk::{ObjectId, Objects};
+use crate::{Error, Result, Timestamp};
+
+/// A typical entry: one column of a block. It only sizes the cache's tables.
+const ENTRY_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Part { run: ObjectId, section: Section, block: usize, part: Part },
+    Ends { run: ObjectId, block: usize, by: ObjectId },
+}
+
+/// The rows of a block that a higher layer has ended, by position, each with the time of that.
+pub(crate) type Ends = Arc<[(usize, Timestamp)]>;
+
+#[derive(Clone)]
+enum Entry {
+    Array(ArrayRef),
+    Ends(Ends),
+}
+
+#[derive(Clone)]
+struct Bytes;
+
+impl Weighter<Key, Entry> for Bytes {
+    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
+        let contents = match entry {
+            Entry::Array(array) => array.get_array_memory_size(),
+            Entry::Ends(ends) => size_of_val(&**ends),
+        };
+        (size_of::<(Key, Entry)>() + contents) as u64
+    }
+}
+
+pub(crate) struct BlockCache(Cache<Key, Entry, Bytes>);
+
+impl BlockCache {
+    pub fn new(bytes: usize) -> Self {
+        Self(Cache::with_weighter((bytes / ENTRY_BYTES).max(1), bytes as u64, Bytes))
+    }
+}
+
+/// How far a read may go for its bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// For async threads: what is not cached fails with [`Reader::missed`], to be tried again on a blocking thread.
+    Cache,
+    Disk,
+    /// Neither trusts the cache nor fills it.
+    DiskOnly,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    pub objects: &'a Objects,
+    pub cache: &'a BlockCache,
+    pub reach: Reach,
+}
+
+impl Reader<'_> {
+    /// Whether a read failed only for want of [`Reach::Disk`].
+    pub fn missed<T>(result: &Result<T>) -> bool {
+        matches!(result, Err(Error::Io { source, .. }) if source.kind() == io::ErrorKind::WouldBlock)
+    }
+
+    pub(super) fn disk(&self) -> Result<&Objects> {
+        match self.reach {
+            Reach::Cache => Err(Error::io("read a block without waiting", io::ErrorKind::WouldBlock.into())),
+            Reach::Disk | Reach::DiskOnly => Ok(self.objects),
+        }
+    }
+
+    pub(super) fn part(
+        &self,
+        (run, section, block, part): (ObjectId, Section, usize, Part),
+        load: impl FnOnce() -> Result<ArrayRef>,
+    ) -> Result<ArrayRef> {
+        let key = Key::Part { run, section, block, part };
+        match self.get(key) {
+            Some(Entry::Array(array)) => Ok(array),
+            _ => load().inspect(|array| self.insert(key, Entry::Array(array.clone()))),
+        }
+    }
+
+    pub(super) fn ends(
+        &self,
+        (run, block, by): (ObjectId, usize, ObjectId),
+        compute: impl FnOnce() -> Result<Ends>,
+    ) -> Result<Ends> {
+        let key = Key::Ends { run, block, by };
+        match self.get(key) {
+            Some(Entry::Ends(ends)) => Ok(ends),
+            _ => compute().inspect(|ends| self.insert(key, Entry::Ends(ends.clone()))),
+        }
+    }
+
+    fn get(&self, key: Key) -> Option<Entry> {
+        (self.reach != Reach::DiskOnly).then(|| self.cache.0.get(&key))?
+    }
+
+    fn insert(&self, key: Key, entry: Entry) {
+        if self.reach != Reach::DiskOnly {
+            self.cache.0.insert(key, entry);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Sizes, from metadata alone.
+
+use crate::layer::{Block, Layer, Section, Stack};
+use crate::rowkey::Span;
+
+/// A memstore's keys can only be counted one by one. Past this many in a span, half of all of them is the guess.
+const COUNTED_KEYS_MAX: usize = 2048;
+
+/// A table's size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TableStatistics {
+    /// An estimate: expired rows count until they are compacted away, and deleted ones until they are flushed.
+    pub rows: u64,
+    /// Compressed bytes in runs, history included.
+    pub stored_bytes: u64,
+    pub memory_bytes: u64,
+    pub runs: u64,
+    pub blocks: u64,
+}
+
+pub(super) fn statistics(stack: &Stack) -> TableStatistics {
+    let mut statistics = TableStatistics::default();
+    for layer in &stack.layers {
+        let (rows, shadows) = match layer {
+            Layer::Memory(memstore) => {
+                statistics.memory_bytes += memstore.bytes() as u64;
+                (memstore.key_count(), memstore.shadow_count())
+            }
+            Layer::Run(run) => {
+                statistics.stored_bytes += run.stored_bytes();
+                statistics.runs += 1;
+                statistics.blocks += Section::ALL.map(|section| run.blocks(section).len() as u64).iter().sum::<u64>();
+                (run.rows(Section::Current), run.rows(Section::Shadows))
+            }
+        };
+        statistics.rows = statistics.rows.saturating_sub(shadows as u64) + rows as u64;
+    }
+    statistics
+}
+
+pub(super) fn rows_in(stack: &Stack, spans: &[Span]) -> u64 {
+    let in_layer = |layer: &Layer, span: &Span| match layer {
+        Layer::Memory(memstore) => match memstore.count_keys(span, COUNTED_KEYS_MAX) {
+            COUNTED_KEYS_MAX => COUNTED_KEYS_MAX.max(memstore.key_count() / if span.is_all() { 1 } else { 2 }),
+            counted => counted,
+        },
+        Layer::Run(run) => {
+            let blocks = run.blocks(Section::Current);
+            let from_start = &blocks[blocks.partition_point(|block| *block.last_key < *span.start)..];
+            from_start.iter().take_while(|block| !span.ends_before(&block.first_key)).map(|block| rows_of(block, span)).sum()
+        }
+    };
+    let rows: usize = stack.layers.iter().flat_map(|layer| spans.iter().map(move |span| in_layer(layer, span))).sum();
+    statistics(stack).rows.min(rows as u64)
+}
+
+/// Takes the block's keys to be evenly spread over the eight bytes after their common prefix.
+fn rows_of(block: &Block, span: &Span) -> usize {
+    let (first, last) = (&*block.first_key, &*block.last_key);
+    if span.covers(first, last) {
+        return block.rows;
+    }
+    let common = first.iter().zip(last).take_while(|(left, right)| left == right).count();
+    let place = |key: &[u8]| {
+        let distinct = key.clamp(first, last).iter().skip(common).copied().chain(std::iter::repeat(0));
+        distinct.take(8).fold(0.0, |place, byte| place * 256.0 + f64::from(byte))
+    };
+    let share = (place(span.end.as_deref().unwrap_or(last)) - place(&span.start)) / (place(last) - place(first)).max(1.0);
+    ((block.rows as f64 * share) as usize).max(1)
+}

@@ -1,0 +1,58 @@
+//! Creating, altering and dropping tables, which others see with the commit.
+
+use std::sync::Arc;
+
+use super::Transaction;
+use super::own::{Moment, OwnTable};
+use super::spill::Spill;
+use crate::commit::Storage;
+use crate::table::Definition;
+use crate::{Result, TableId, TableLock, TableSpec, Timestamp, Wait};
+
+impl Transaction {
+    /// The caller chooses the id, which no other table may have.
+    pub fn create_table(&self, table: TableId, spec: TableSpec) -> Result<()> {
+        self.replace_storage(table, Storage::Fresh, |time| Definition::new(spec, Timestamp::MIN, time).map(Some))
+    }
+
+    /// Adds or drops columns, or changes options; the key and the columns' types stay. DDL that changes how a table
+    /// must be written (a new index, say) calls this even with an equal spec, so that waiting writers bind again.
+    pub async fn alter_table(&self, table: TableId, spec: TableSpec) -> Result<()> {
+        self.lock_table(table, TableLock::Exclusive, Wait::Forever).await?;
+        let (own, snapshot) = (self.state().work.own.clone(), self.shared().log.snapshot());
+        let definition = own.definition(table, &snapshot)?;
+        // The commit will give own rows and the new options one time. So the old options must take their due first.
+        let has_rows = own.table(table).is_some_and(|own| !own.runs.is_empty() || !own.memstore.is_empty());
+        if has_rows && definition.retention.differs_from(&spec) {
+            self.spill(Spill::of_everything(&own, table, &snapshot, self.shared().clock.now())?).await?;
+        }
+        let (mut state, moment) = (self.open_state()?, Moment::next());
+        let altered = Arc::new(definition.altered(spec, moment.end())?);
+        state.work.own.change(table, moment).definition = Some(altered);
+        Ok(())
+    }
+
+    /// Swaps in empty storage with any spec, and ends the table's history. Views taken earlier still read the old
+    /// rows, which is how to re-key or retype a table.
+    pub async fn reset_table(&self, table: TableId, spec: TableSpec) -> Result<()> {
+        self.lock_table(table, TableLock::Exclusive, Wait::Forever).await?;
+        self.replace_storage(table, Storage::Fresh, |time| Definition::new(spec, time, time).map(Some))
+    }
+
+    pub async fn drop_table(&self, table: TableId) -> Result<()> {
+        self.lock_table(table, TableLock::Exclusive, Wait::Forever).await?;
+        self.replace_storage(table, Storage::Dropped, |_| Ok(None))
+    }
+
+    fn replace_storage(
+        &self,
+        table: TableId,
+        storage: Storage,
+        define: impl FnOnce(Timestamp) -> Result<Option<Definition>>,
+    ) -> Result<()> {
+        let (mut state, moment) = (self.open_state()?, Moment::next());
+        let replacement = OwnTable::new(storage, define(moment.end())?, moment.end());
+        *state.work.own.change(table, moment) = replacement;
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! How a transaction ends.
+
+use tokio::sync::oneshot;
+
+use super::own::Moment;
+use super::spill::Spill;
+use super::{Inner, OwnWrites, State, Transaction, Work};
+use crate::commit::Submission;
+use crate::disk::Space;
+use crate::store::Shared;
+use crate::{Durability, Error, Result, TableId};
+
+/// A table's writes go to a run, and not through the log and the memstore, if they would fill this share of the latter.
+const LOGGED_SHARE_MAX: usize = 8;
+
+impl Transaction {
+    /// Ends the transaction, whatever the outcome. Once polled, it completes even if the future is dropped.
+    pub async fn commit(&self, durability: Durability) -> Result<()> {
+        let (store, (answer, answered)) = (&self.0.store, oneshot::channel());
+        {
+            let mut state = self.open_state()?;
+            let Work { own, dropped_counters, .. } = &state.work;
+            if own.tables().next().is_none() && dropped_counters.is_empty() && !state.used_counters {
+                state.abandon(self.shared());
+                return Ok(());
+            }
+            let (transaction, reads) = (state.owner().transaction, state.reads.take());
+            let Work { own, dropped_counters, .. } = state.end();
+            // From here on the submission answers for the locks.
+            state.id = None;
+            let reads = reads.filter(|_| own.tables().next().is_some());
+            let submission = Submission { transaction, durability, changes: Vec::new(), dropped_counters, reads, answer };
+            if own.tables().any(|(id, table)| !table.runs.is_empty() || is_large(&own, id, self.shared())) {
+                drop(store.blocking(move |shared| {
+                    match write_runs(own, shared) {
+                        Ok(own) => submit(&own, submission, shared),
+                        Err(error) => shared.answer(submission, Err(error)),
+                    }
+                    Ok(())
+                }));
+            } else {
+                submit(&own, submission, self.shared());
+            }
+        }
+        answered.await.unwrap_or(Err(Error::Closed))?;
+        if self.shared().options.flush_every_commit { store.checkpoint().await } else { Ok(()) }
+    }
+
+    /// Ends the transaction now, though other handles may remain.
+    pub fn rollback(&self) {
+        self.state().abandon(self.shared());
+    }
+}
+
+impl State {
+    fn end(&mut self) -> Work {
+        self.has_ended = true;
+        self.savepoints.clear();
+        std::mem::replace(&mut self.work, Work::NONE)
+    }
+
+    fn abandon(&mut self, shared: &Shared) {
+        if let Some(id) = self.id.take() {
+            shared.locks.release(id);
+        }
+        self.reads = None;
+        self.end();
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.state.get_mut().abandon(self.store.shared());
+    }
+}
+
+fn is_large(own: &OwnWrites, id: TableId, shared: &Shared) -> bool {
+    own.table(id).is_some_and(|table| table.memstore.bytes() > shared.options.memstore_bytes / LOGGED_SHARE_MAX)
+}
+
+/// Spills what is too large for the log, and syncs the runs, since the log's record will only name them.
+fn write_runs(mut own: OwnWrites, shared: &Shared) -> Result<OwnWrites> {
+    let large: Vec<_> = own.tables().map(|(id, _)| id).filter(|id| is_large(&own, *id, shared)).collect();
+    for id in large {
+        let spill = Spill::of_memstore(&own, id, &shared.log.snapshot())?;
+        let run = spill.write(shared)?;
+        spill.install(run, own.change(id, Moment::next()));
+    }
+    shared.objects.sync(Space::Blocks)?;
+    Ok(own)
+}
+
+fn submit(own: &OwnWrites, submission: Submission, shared: &Shared) {
+    let changes = own.tables().filter_map(|(id, table)| table.change(id)).collect();
+    shared.submit(Submission { changes, ..submission });
+}

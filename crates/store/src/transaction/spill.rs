@@ -1,0 +1,88 @@
+//! Spilling: own writes that have outgrown memory become runs, which the commit will publish as they are.
+
+use std::sync::Arc;
+
+use super::own::{Moment, OwnTable};
+use super::{OwnWrites, Transaction};
+use crate::column::KeyHash;
+use crate::layer::{ByHash, Layer, Run, Stack};
+use crate::lock::Claim;
+use crate::store::Shared;
+use crate::table::Snapshot;
+use crate::upkeep::Rewrite;
+use crate::{Result, RowLock, TableId, Timestamp};
+
+/// The newest of a table's own layers, to be written as one run.
+pub(super) struct Spill {
+    stack: Stack,
+    /// The table's version, which must still hold when the run is ready.
+    version: Option<Timestamp>,
+    /// When retention is judged.
+    time: Timestamp,
+}
+
+impl Spill {
+    pub fn of_memstore(own: &OwnWrites, table: TableId, snapshot: &Snapshot) -> Result<Self> {
+        let mut spill = Self::of_everything(own, table, snapshot, Timestamp::MIN)?;
+        spill.stack.layers.retain(|layer| layer.as_run().is_none());
+        Ok(spill)
+    }
+
+    pub fn of_everything(own: &OwnWrites, id: TableId, snapshot: &Snapshot, time: Timestamp) -> Result<Self> {
+        let layers = own.table(id).into_iter().flat_map(OwnTable::layers).collect();
+        let stack = Stack { layers, ..own.committed_stack(id, snapshot)? };
+        Ok(Self { stack, version: own.table(id).map(|table| table.version), time })
+    }
+
+    pub fn write(&self, shared: &Shared) -> Result<Option<Run>> {
+        Rewrite { stack: &self.stack, horizon: self.time, keeps_past: false, keeps_shadows: true }.write(shared)
+    }
+
+    pub fn install(&self, run: Option<Run>, table: &mut OwnTable) {
+        table.runs.truncate(table.runs.len() + 1 - self.stack.layers.len());
+        table.runs.extend(run);
+        table.memstore = Arc::default();
+    }
+
+    /// The lock that the run will stand for, on each key that comes from memory.
+    fn claimed(&self) -> ByHash<KeyHash, RowLock> {
+        let writes = self.stack.layers.iter().flat_map(|layer| match layer {
+            Layer::Memory(memstore) => memstore.net_writes(),
+            Layer::Run(_) => Vec::new(),
+        });
+        writes.map(|write| (KeyHash::of(&write.key), Claim::lock_of(write.row.is_some()))).collect()
+    }
+}
+
+impl Transaction {
+    /// Spills the largest memstore, if together they are full.
+    pub(super) async fn spill_if_full(&self) -> Result<()> {
+        let spill = {
+            let own = &self.state().work.own;
+            let sizes = || own.tables().map(|(id, table)| (table.memstore.bytes(), id));
+            let is_full = sizes().map(|(bytes, _)| bytes).sum::<usize>() > self.shared().options.memstore_bytes;
+            let Some((_, largest)) = sizes().max().filter(|_| is_full) else { return Ok(()) };
+            Spill::of_memstore(own, largest, &self.shared().log.snapshot())?
+        };
+        Box::pin(self.spill(spill)).await
+    }
+
+    /// If the future is dropped, or the table is written meanwhile, all stays as it was.
+    pub(super) async fn spill(&self, spill: Spill) -> Result<()> {
+        let written = self.0.store.blocking(|shared| Ok((spill.write(shared)?, spill.claimed(), spill)));
+        let (run, claimed, spill) = written.await?;
+        let (mut state, id) = (self.open_state()?, spill.stack.table);
+        if state.work.own.table(id).map(|table| table.version) != spill.version {
+            return Ok(());
+        }
+        spill.install(run.clone(), state.work.own.change(id, Moment::next()));
+        if let Some(run) = run {
+            let owner = state.owner();
+            let claim = Claim { by: owner.transaction, run, spec: spill.stack.definition.spec.clone() };
+            let since = state.savepoints.last().map_or(Timestamp::MIN, |saved| saved.own.through);
+            let claimed = |key| claimed.get(&key).copied().unwrap_or(RowLock::Covered);
+            self.shared().locks.claim(owner, id, claim, since, claimed);
+        }
+        Ok(())
+    }
+}

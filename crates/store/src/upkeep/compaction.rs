@@ -1,0 +1,66 @@
+//! Compaction: adjacent runs are merged into one, without what has expired.
+//!
+//! Only the runs of the last checkpoint are merged, so the result can go into a manifest without a flush.
+
+use std::ops::Range;
+
+use super::policy;
+use crate::store::Shared;
+use crate::table::Table;
+use crate::{Result, TableId, Timestamp};
+
+impl Shared {
+    /// Compacts until nothing is due.
+    pub fn settle(&self) -> Result<()> {
+        let mut is_settled = false;
+        while !is_settled {
+            is_settled = true;
+            for id in self.checkpointed_tables() {
+                let mut failed = self.upkeep.compacting.lock();
+                if !failed.contains(&id) {
+                    let compacted = self.compact(id, |table, now| policy::choose(table, self.horizon(table, now)));
+                    failed.extend(compacted.is_err().then_some(id));
+                    is_settled &= !compacted?;
+                }
+            }
+            self.collect_garbage()?;
+        }
+        Ok(())
+    }
+
+    pub fn vacuum(&self, table: Option<TableId>) -> Result<()> {
+        self.checkpoint()?;
+        for id in table.map_or_else(|| self.checkpointed_tables(), |id| vec![id]) {
+            let _compacting = self.upkeep.compacting.lock();
+            self.compact(id, |table, _| Some(0..table.sealed.len()))?;
+        }
+        self.collect_garbage()
+    }
+
+    fn checkpointed_tables(&self) -> Vec<TableId> {
+        let checkpoint = self.upkeep.checkpoint.lock();
+        checkpoint.snapshot.tables.iter().filter(|(_, table)| !table.sealed.is_empty()).map(|(id, _)| *id).collect()
+    }
+
+    /// Merges the runs that `choose` picks, if any. The caller holds `compacting`.
+    fn compact(&self, id: TableId, choose: impl Fn(&Table, Timestamp) -> Option<Range<usize>>) -> Result<bool> {
+        let (table, now) = {
+            let checkpoint = self.upkeep.checkpoint.lock();
+            let Some(table) = checkpoint.snapshot.tables.get(&id).cloned() else { return Ok(false) };
+            let _tail = self.log.tail();
+            // After DDL, the checkpoint's options are known to hold only up to its own time.
+            let holds = self.log.snapshot().table(id).is_ok_and(|live| live.definition.changed == table.definition.changed);
+            (table, if holds { self.clock.now() } else { checkpoint.snapshot.through })
+        };
+        let Some(runs) = choose(&table, now).filter(|runs| !runs.is_empty()) else { return Ok(false) };
+        let replacement = self.merge(id, &table, runs, now)?;
+
+        let mut checkpoint = self.upkeep.checkpoint.lock();
+        let mut next = checkpoint.clone();
+        replacement.apply(&mut next.snapshot);
+        next.save(self.clock.now(), &self.objects)?;
+        *checkpoint = next;
+        self.log.publish(&mut self.log.tail(), |snapshot| replacement.apply(snapshot));
+        Ok(true)
+    }
+}

@@ -1,0 +1,61 @@
+//! Recovery: the last checkpoint, then the log's later records in order.
+//!
+//! Records are numbered without gaps. Only the very last may be incomplete, and only if the control file does not vouch
+//! for it: that is a commit which was never acknowledged. Anything else is damage, and an error.
+
+use std::collections::BTreeSet;
+
+use super::Checkpoint;
+use crate::commit::{CounterValues, Record, Tail};
+use crate::disk::{Control, Note, ObjectId, Objects, Space};
+use crate::layer::{Run, RunAddress};
+use crate::table::Snapshot;
+use crate::{Error, Result, Timestamp};
+
+pub(crate) struct Recovered {
+    pub checkpoint: Checkpoint,
+    pub snapshot: Snapshot,
+    pub tail: Tail,
+    pub counters: CounterValues,
+    /// The clock has shown at least this time.
+    pub clock: Timestamp,
+}
+
+pub(crate) fn recover(objects: &Objects) -> Result<Recovered> {
+    let control = objects.read_note(Note::Control)?.map(|bytes| Control::decode(&bytes)).transpose()?;
+    let (mut checkpoint, clock) = Checkpoint::load(control.unwrap_or_default(), objects)?;
+    let (mut snapshot, mut counters) = (checkpoint.snapshot.clone(), checkpoint.counters.clone());
+    let mut tail = Tail { last_record: checkpoint.last_record, ..Tail::default() };
+    while let Some(record) = read_record(tail.last_record + 1, objects)? {
+        counters.overlay(record.counters);
+        // A record's commits have waited for no lock of each other's, so none writes a table that another creates.
+        let commits = record.commits.into_iter().map(|commit| commit.open_runs(&snapshot, objects));
+        tail.advance(commits.collect::<Result<_>>()?, &mut snapshot)?;
+    }
+    let unreadable = ObjectId(tail.last_record + 1);
+    if unreadable.0 <= checkpoint.noted_record || objects.first_from(Space::Log, ObjectId(unreadable.0 + 1))?.is_some() {
+        return Err(lost_record(unreadable.0));
+    }
+    objects.remove(Space::Log, unreadable, unreadable)?;
+    objects.remove(Space::Log, ObjectId(0), ObjectId(checkpoint.last_record))?;
+    // What was read may have been no further than the kernel's cache, and readers are about to see it.
+    objects.sync(Space::Log)?;
+    checkpoint.note(tail.last_record, objects)?;
+
+    let runs = checkpoint.snapshot.tables.values().flat_map(|table| table.runs()).chain(&tail.runs);
+    let held: BTreeSet<_> = runs.map(Run::id).chain(checkpoint.manifest.as_ref().map(|object| object.id)).collect();
+    for orphan in objects.list(Space::Blocks)?.into_iter().filter(|id| !held.contains(id)) {
+        drop(objects.adopt(orphan));
+    }
+    Ok(Recovered { clock: clock.max(snapshot.through), checkpoint, snapshot, tail, counters })
+}
+
+/// `None` if it is missing in part, or fails its checksum.
+pub(super) fn read_record(number: u64, objects: &Objects) -> Result<Option<Record<RunAddress>>> {
+    let bytes = objects.read_document(Space::Log, ObjectId(number))?;
+    bytes.map(|bytes| postcard::from_bytes(&bytes).map_err(|_| lost_record(number))).transpose()
+}
+
+pub(super) fn lost_record(number: u64) -> Error {
+    Error::corrupt("the commit log in \"log\"", format!("record {number} is missing or fails its checksum"))
+}
