@@ -177,7 +177,7 @@ impl Execution {
             });
             plan = substituted?.data;
         }
-        let optimized = state.optimizer().optimize(plan, state, |_, _| {})?;
+        let optimized = crate::operators::optimizer(state.optimizer(), self).optimize(plan, state, |_, _| {})?;
         let physical = state.query_planner().create_physical_plan(&optimized, state).await?;
         if let Some(planned) = &self.planned {
             super::explain::record(planned, &physical);

@@ -28,7 +28,8 @@ use datafusion::prelude::SessionConfig;
 
 use crate::{EngineOptions, operators, scan};
 
-const RULES_LEFT_OUT: [&str; 8] = [
+const RULES_LEFT_OUT: [&str; 9] = [
+    "eliminate_cross_join",
     "rewrite_set_comparison",
     "decorrelate_predicate_subquery",
     "scalar_subquery_to_join",
@@ -81,6 +82,8 @@ fn configuration() -> SessionConfig {
     // Scans bring their own partitions. All other sources stay in one, and so keep their order.
     options.optimizer.enable_round_robin_repartition = false;
     options.execution.use_row_number_estimates_to_optimize_partitioning = true;
+    // The sides of each join are chosen with its order.
+    options.optimizer.join_reordering = false;
     // A join hands up to this many keys to the scan of its other side, which seeks to each.
     options.optimizer.hash_join_inlist_pushdown_max_distinct_values = 2048;
     configuration

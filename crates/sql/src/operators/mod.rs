@@ -1,6 +1,6 @@
-//! The plan nodes that DataFusion lacks.
+//! The plan nodes and the optimizer rules that DataFusion lacks.
 //!
-//! All of them are one idea, the [`Lateral`] join: for each row of its input it evaluates some arguments, asks a
+//! All the nodes are one idea, the [`Lateral`] join: for each row of its input it evaluates some arguments, asks a
 //! [`Generator`] for the rows that they give, and puts each of those beside the input row. Only the generator varies:
 //!
 //! | Generator | Gives | For |
@@ -13,7 +13,9 @@
 mod exclusion;
 mod execution;
 mod generator;
+mod joins;
 mod lateral;
+mod limits;
 mod series;
 mod shared;
 mod subquery;
@@ -21,6 +23,7 @@ mod unnest;
 
 use std::sync::Arc;
 
+use datafusion::optimizer::Optimizer;
 use datafusion::physical_planner::ExtensionPlanner;
 
 pub(crate) use exclusion::Exclusion;
@@ -31,6 +34,22 @@ pub(crate) use shared::Shared;
 pub use shared::SharedRows;
 pub(crate) use subquery::Subquery;
 pub(crate) use unnest::Unnest;
+
+use crate::execute::Execution;
+
+/// DataFusion's rules, with this module's in their places among them.
+pub fn optimizer(standard: &Optimizer, execution: &Execution) -> Optimizer {
+    let mut rules = Vec::with_capacity(standard.rules.len() + 2);
+    for rule in &standard.rules {
+        rules.push(rule.clone());
+        match rule.name() {
+            "simplify_expressions" => rules.push(Arc::new(limits::CheckLimits)),
+            "push_down_filter" => rules.push(Arc::new(joins::OrderJoins::new(execution.clone()))),
+            _ => {}
+        }
+    }
+    Optimizer::with_rules(rules)
+}
 
 /// Turns this module's nodes into DataFusion's physical plans.
 pub fn planner() -> Arc<dyn ExtensionPlanner + Send + Sync> {

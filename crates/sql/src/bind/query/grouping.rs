@@ -35,7 +35,9 @@ pub(super) struct Grouping {
 impl Grouping {
     pub fn by(values: Vec<Typed>) -> Self {
         let mut grouping = Self::default();
-        values.iter().for_each(|value| drop(grouping.add(value)));
+        for value in &values {
+            grouping.add(value);
+        }
         grouping
     }
 
@@ -54,7 +56,9 @@ impl Grouping {
     /// The keys in the order that DataFusion gives them bits in its grouping id, most significant first.
     fn bit_order(&self) -> Vec<usize> {
         let mut order = Vec::new();
-        self.sets.iter().flatten().for_each(|key| drop(intern(&mut order, key)));
+        for key in self.sets.iter().flatten() {
+            intern(&mut order, key);
+        }
         order
     }
 }
