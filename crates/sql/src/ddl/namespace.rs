@@ -81,12 +81,12 @@ impl Change<'_> {
 
     async fn await_departures(&self, database: Oid, name: &str, force: bool) -> Result<()> {
         for _ in 0..DEPARTURE_LOOKS {
-            let sessions = self.execution.engine.sessions();
-            let mut connected = sessions.iter().filter(|session| session.database() == database).peekable();
-            if connected.peek().is_none() {
+            let mut connected = self.execution.engine.sessions();
+            connected.retain(|session| session.database() == database);
+            if connected.is_empty() {
                 return Ok(());
             }
-            connected.filter(|_| force).for_each(|session| session.terminate());
+            connected.into_iter().filter(|_| force).for_each(|session| session.terminate());
             tokio::time::sleep(DEPARTURE_PAUSE).await;
         }
         bail!(ObjectInUse, "database \"{name}\" is being accessed by other users")
