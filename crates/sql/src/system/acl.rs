@@ -45,7 +45,8 @@ pub(super) fn of_relation(catalog: &Catalog, relation: &Relation) -> Option<Vec<
 
 pub(super) fn of_schema(catalog: &Catalog, schema: &Schema) -> Option<Vec<String>> {
     // A client takes a NULL list on `public` for the default, in which every role may use it.
-    let owner_alone = || (schema.oid == oids::PUBLIC_SCHEMA).then(|| vec![item(catalog, schema.owner, OF_SCHEMA, schema.owner)]);
+    let owner_alone =
+        || (schema.oid == oids::PUBLIC_SCHEMA).then(|| vec![item(catalog, schema.owner, OF_SCHEMA, schema.owner)]);
     with_owner(catalog, schema.owner, OF_SCHEMA, schema.grants.iter()).or_else(owner_alone)
 }
 
@@ -97,7 +98,12 @@ pub(super) fn column_grants<'a>(relation: &'a Relation, column: &'a Column) -> i
     grants.filter(move |grant| grant.column == Some(column.id) || (family.is_some() && grant.family.as_ref() == family))
 }
 
-fn with_owner<'a>(catalog: &Catalog, owner: Oid, all: &str, grants: impl Iterator<Item = &'a Grant>) -> Option<Vec<String>> {
+fn with_owner<'a>(
+    catalog: &Catalog,
+    owner: Oid,
+    all: &str,
+    grants: impl Iterator<Item = &'a Grant>,
+) -> Option<Vec<String>> {
     let mut list = unless_empty(items(catalog, owner, grants.filter(|grant| grant.grantee != owner)))?;
     list.insert(0, item(catalog, owner, all, owner));
     Some(list)

@@ -47,8 +47,12 @@ fn on_relation(relation: &Relation) -> Vec<Comment> {
     let on_column = |(column, text)| Some(Comment { column, ..on(text)? });
     let own = relation.header().and_then(|header| on(&header.comment)).into_iter();
     match relation {
-        Relation::Table(table) => own.chain(table.columns.iter().map(|it| (it.number(), &it.comment)).filter_map(on_column)).collect(),
-        Relation::View(view) => own.chain((1..).zip(view.columns.iter().map(|it| &it.comment)).filter_map(on_column)).collect(),
+        Relation::Table(table) => {
+            own.chain(table.columns.iter().map(|it| (it.number(), &it.comment)).filter_map(on_column)).collect()
+        }
+        Relation::View(view) => {
+            own.chain((1..).zip(view.columns.iter().map(|it| &it.comment)).filter_map(on_column)).collect()
+        }
         Relation::Index { table, oid } => Vec::from_iter(table.shown_index(*oid).and_then(|index| on(&index.comment))),
         Relation::Sequence(_) | Relation::System(_) => own.collect(),
     }

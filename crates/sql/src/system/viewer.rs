@@ -41,7 +41,9 @@ impl Viewer {
 
     /// Every index, those of primary keys included, with its table.
     pub fn indexes(&self) -> impl Iterator<Item = (&Arc<Table>, Arc<Index>)> {
-        self.catalog.tables().flat_map(|table| table.index_oids().filter_map(move |oid| Some((table, table.shown_index(oid)?))))
+        self.catalog
+            .tables()
+            .flat_map(|table| table.index_oids().filter_map(move |oid| Some((table, table.shown_index(oid)?))))
     }
 
     pub fn index(&self, oid: Oid) -> Option<(Arc<Table>, Arc<Index>)> {
@@ -63,7 +65,11 @@ impl Viewer {
     /// table that it shares.
     pub fn statistics(&self, relation: &Relation) -> Result<Option<TableStatistics>> {
         let storage: Option<TableId> = match relation {
-            Relation::Table(table) | Relation::Index { table, .. } if table.options.multi_tenant && self.session.tenant().is_some() => None,
+            Relation::Table(table) | Relation::Index { table, .. }
+                if table.options.multi_tenant && self.session.tenant().is_some() =>
+            {
+                None
+            }
             Relation::Table(table) => Some(table.storage),
             Relation::Index { table, oid } => table.index(*oid).map(|index| index.storage),
             Relation::View(_) | Relation::Sequence(_) | Relation::System(_) => None,

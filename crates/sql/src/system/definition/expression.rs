@@ -11,7 +11,9 @@
 use bennu_pg::text::quote_identifier;
 use bennu_pg::{Reg, Result, Type};
 use recursive::recursive;
-use sqlparser::ast::{self, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator, Value};
+use sqlparser::ast::{
+    self, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator, Value,
+};
 
 use super::type_name;
 use crate::bind::{Binder, Clause, Scope, type_of};
@@ -145,7 +147,9 @@ impl<'a> Speller<'a> {
             (Some(text), _) => format!("{}::{name}", quoted(&text)),
             (None, _) if is_untyped(expr) => format!("NULL::{name}"),
             (None, _) if is_empty_array(expr) => format!("ARRAY[]::{name}"),
-            (None, _) if self.binder.expression(expr, &self.scope, Clause::Check)?.ty == *ty => return self.piece(expr),
+            (None, _) if self.binder.expression(expr, &self.scope, Clause::Check)?.ty == *ty => {
+                return self.piece(expr);
+            }
             (None, _) => {
                 let operand = self.piece(expr).map(|piece| self.within(piece, Rank::Term))?;
                 if self.style == Style::Plain { format!("({operand})::{name}") } else { format!("{operand}::{name}") }
@@ -164,11 +168,18 @@ impl<'a> Speller<'a> {
                 Value::Boolean(_) | Value::Null => Piece(Rank::Term, value.to_string()),
                 _ => self.cast(expr, &Type::Text)?,
             },
-            Expr::UnaryOp { op: UnaryOperator::Minus, expr: digits } if is_number(digits) => self.number(expr, format!("-{digits}"))?,
-            Expr::UnaryOp { op: UnaryOperator::Not, expr } => Piece(Rank::Not, format!("NOT {}", self.operand(expr, Rank::Not)?)),
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr: digits } if is_number(digits) => {
+                self.number(expr, format!("-{digits}"))?
+            }
+            Expr::UnaryOp { op: UnaryOperator::Not, expr } => {
+                Piece(Rank::Not, format!("NOT {}", self.operand(expr, Rank::Not)?))
+            }
             Expr::UnaryOp { op, expr } => Piece(Rank::Operator, format!("{op} {}", self.operand(expr, Rank::Term)?)),
             Expr::Cast { expr, data_type, .. } => self.cast(expr, &type_of(data_type)?)?,
-            Expr::TypedString(typed) if let Ok(ty) = type_of(&typed.data_type) && ty.modifier().is_none() => {
+            Expr::TypedString(typed)
+                if let Ok(ty) = type_of(&typed.data_type)
+                    && ty.modifier().is_none() =>
+            {
                 self.cast(&Expr::Value(typed.value.clone()), &ty)?
             }
             Expr::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
@@ -178,16 +189,26 @@ impl<'a> Speller<'a> {
                 self.chain(rank, links)
             }
             Expr::BinaryOp { left, op, right } if is_symbol(op) => self.operator(left, &op.to_string(), right)?,
-            Expr::Like { negated, expr, pattern, escape_char: None, .. } => self.operator(expr, &format!("{}~~", not(negated)), pattern)?,
-            Expr::ILike { negated, expr, pattern, escape_char: None, .. } => self.operator(expr, &format!("{}~~*", not(negated)), pattern)?,
+            Expr::Like { negated, expr, pattern, escape_char: None, .. } => {
+                self.operator(expr, &format!("{}~~", not(negated)), pattern)?
+            }
+            Expr::ILike { negated, expr, pattern, escape_char: None, .. } => {
+                self.operator(expr, &format!("{}~~*", not(negated)), pattern)?
+            }
             Expr::Between { expr, negated, low, high } => {
                 let (rank, above, below) = if *negated { (Rank::Or, "<", ">") } else { (Rank::And, ">=", "<=") };
                 let bounds = vec![self.operator(expr, above, low)?, self.operator(expr, below, high)?];
                 self.chain(rank, bounds)
             }
-            Expr::InList { expr, list, negated } if !matches!(bare(expr), Expr::Tuple(_)) => self.in_list(expr, list, *negated)?,
-            Expr::AnyOp { left, compare_op, right, .. } if is_symbol(compare_op) => self.quantified(left, compare_op, "ANY", right)?,
-            Expr::AllOp { left, compare_op, right } if is_symbol(compare_op) => self.quantified(left, compare_op, "ALL", right)?,
+            Expr::InList { expr, list, negated } if !matches!(bare(expr), Expr::Tuple(_)) => {
+                self.in_list(expr, list, *negated)?
+            }
+            Expr::AnyOp { left, compare_op, right, .. } if is_symbol(compare_op) => {
+                self.quantified(left, compare_op, "ANY", right)?
+            }
+            Expr::AllOp { left, compare_op, right } if is_symbol(compare_op) => {
+                self.quantified(left, compare_op, "ALL", right)?
+            }
             Expr::IsNull(expr) => self.test(expr, "IS NULL")?,
             Expr::IsNotNull(expr) => self.test(expr, "IS NOT NULL")?,
             Expr::IsTrue(expr) => self.test(expr, "IS TRUE")?,
@@ -202,7 +223,8 @@ impl<'a> Speller<'a> {
             other => {
                 let mut written = other.clone();
                 map_relation_names(&mut written, |text| Ok(self.relation_name(text)))?;
-                let is_term = matches!(other, Expr::Function(_) | Expr::Case { .. } | Expr::Extract { .. } | Expr::Tuple(_));
+                let is_term =
+                    matches!(other, Expr::Function(_) | Expr::Case { .. } | Expr::Extract { .. } | Expr::Tuple(_));
                 Piece(if is_term { Rank::Term } else { Rank::Other }, written.to_string())
             }
         })
@@ -249,7 +271,9 @@ impl<'a> Speller<'a> {
 
     fn in_list(&mut self, left: &Expr, list: &[Expr], negated: bool) -> Result<Piece> {
         let (symbol, quantifier, rank) = if negated { ("<>", "ALL", Rank::And) } else { ("=", "ANY", Rank::Or) };
-        let Some(element) = self.common_type([left].into_iter().chain(list))?.filter(|ty| list.len() > 1 && ty.element().is_none()) else {
+        let Some(element) =
+            self.common_type([left].into_iter().chain(list))?.filter(|ty| list.len() > 1 && ty.element().is_none())
+        else {
             let mut tests = list.iter().map(|item| self.operator(left, symbol, item)).collect::<Result<Vec<_>>>()?;
             return Ok(if tests.len() == 1 { tests.remove(0) } else { self.chain(rank, tests) });
         };
@@ -274,15 +298,24 @@ impl<'a> Speller<'a> {
     fn call(&mut self, function: &ast::Function) -> Result<Option<Piece>> {
         let name = QualifiedName::from_ast(&function.name)?.name;
         let name = if name == marker::NEXT_VALUE_FOR { "nextval" } else { &name };
-        let FunctionArguments::List(list) = &function.args else { return Ok(Some(Piece(Rank::Term, name.to_uppercase()))) };
+        let FunctionArguments::List(list) = &function.args else {
+            return Ok(Some(Piece(Rank::Term, name.to_uppercase())));
+        };
         let positional = list.args.iter().map(|argument| match argument {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
             _ => None,
         });
         let Some(values) = positional.collect::<Option<Vec<_>>>() else { return Ok(None) };
         let (name, types) = match name {
-            "coalesce" | "greatest" | "least" | "nullif" => (name.to_uppercase(), vec![self.common_type(values.iter().copied())?]),
-            _ if self.binder.typing.routines().named(name).is_empty() || name.starts_with("current_time") || name.starts_with("localtime") => return Ok(None),
+            "coalesce" | "greatest" | "least" | "nullif" => {
+                (name.to_uppercase(), vec![self.common_type(values.iter().copied())?])
+            }
+            _ if self.binder.typing.routines().named(name).is_empty()
+                || name.starts_with("current_time")
+                || name.starts_with("localtime") =>
+            {
+                return Ok(None);
+            }
             _ => (quote_identifier(name).into(), self.parameters(name, &values)?),
         };
         Ok(Some(Piece(Rank::Call, format!("{name}({})", self.arguments(&values, &types)?))))

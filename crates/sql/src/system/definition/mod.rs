@@ -7,16 +7,16 @@ mod options;
 
 use std::sync::Arc;
 
-use bennu_pg::{Result, Type};
 use bennu_pg::text::quote_identifier;
+use bennu_pg::{Result, Type};
 use bennu_store::ColumnId;
 pub(super) use expression::{Speller, Style};
 pub(super) use options::options;
 
 use super::viewer::Viewer;
 use crate::catalog::{
-    Column, ColumnDefault, Constraint, ForeignKey, Index, IndexKey, IndexTerm, ReferentialAction, Relation, Rule, Table,
-    Timing, View, map_relation_names,
+    Column, ColumnDefault, Constraint, ForeignKey, Index, IndexKey, IndexTerm, ReferentialAction, Relation, Rule,
+    Table, Timing, View, map_relation_names,
 };
 
 impl Viewer {
@@ -65,7 +65,8 @@ impl Viewer {
                 text += &format!(" ON {event} {}", action.words());
             }
         }
-        text + when(key.timing != Timing::NotDeferrable, " DEFERRABLE") + when(key.timing == Timing::Deferred, " INITIALLY DEFERRED")
+        text + when(key.timing != Timing::NotDeferrable, " DEFERRABLE")
+            + when(key.timing == Timing::Deferred, " INITIALLY DEFERRED")
     }
 
     pub fn index_definition(&self, table: &Arc<Table>, index: &Index, style: Style) -> Result<String> {
@@ -95,7 +96,9 @@ impl Viewer {
     pub fn index_term(&self, table: &Table, term: &IndexTerm, style: Style) -> Result<String> {
         match term {
             IndexTerm::Column(id) => Ok(column_list(table, &[*id])),
-            IndexTerm::Expression(expression, _) => Speller::new(self, Some(table), style).index_term(&expression.parse()?),
+            IndexTerm::Expression(expression, _) => {
+                Speller::new(self, Some(table), style).index_term(&expression.parse()?)
+            }
         }
     }
 

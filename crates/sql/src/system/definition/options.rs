@@ -18,7 +18,8 @@ fn of_table(table: &Table) -> Vec<String> {
         lifetime("ttl", *ttl, Lifetime::Forever),
         lifetime("lookback", *lookback, TableOptions::DEFAULT_LOOKBACK),
         multi_tenant.then(|| "multi_tenant=true".to_owned()),
-        default_family.map(|family| format!("default_column_family={}", bennu_pg::text::quote_identifier(&family.name))),
+        default_family
+            .map(|family| format!("default_column_family={}", bennu_pg::text::quote_identifier(&family.name))),
     ];
     let of_families = table.families.iter().flat_map(|family| {
         let options = lifetime("ttl", family.ttl, Lifetime::Forever).into_iter().chain(of_family(&family.options));

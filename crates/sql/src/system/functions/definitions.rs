@@ -20,9 +20,11 @@ pub(super) fn register(routines: &mut Routines) {
     // A view's query has one layout, whatever is asked for.
     routines.function("pg_get_viewdef", [Oid, Bool], Text).defaults(&["false"]).stable().rows(view);
     routines.function("pg_get_viewdef", [Oid, Int4], Text).stable().rows(view);
-    routines.function("pg_get_viewdef", [Text, Bool], Text).defaults(&["false"]).stable().rows(
-        |viewer: &Viewer, name: &str| view(viewer, viewer.catalog.resolve_text(&viewer.path, name)?.oid()),
-    );
+    routines
+        .function("pg_get_viewdef", [Text, Bool], Text)
+        .defaults(&["false"])
+        .stable()
+        .rows(|viewer: &Viewer, name: &str| view(viewer, viewer.catalog.resolve_text(&viewer.path, name)?.oid()));
     routines.function("pg_get_ruledef", [Oid, Bool], Text).defaults(&["false"]).stable().rows(rule);
 
     for name in ["pg_get_function_arguments", "pg_get_function_identity_arguments"] {
@@ -93,7 +95,10 @@ fn view(viewer: &Viewer, oid: u32) -> Result<Option<String>> {
 
 fn rule(viewer: &Viewer, oid: u32) -> Result<Option<String>> {
     let Some((relation, query)) = viewer.catalog.relation(oid).zip(view(viewer, oid)?) else { return Ok(None) };
-    Ok(Some(format!("CREATE RULE \"_RETURN\" AS\n    ON SELECT TO {} DO INSTEAD {query}", viewer.catalog.full_name(&relation))))
+    Ok(Some(format!(
+        "CREATE RULE \"_RETURN\" AS\n    ON SELECT TO {} DO INSTEAD {query}",
+        viewer.catalog.full_name(&relation)
+    )))
 }
 
 fn serial_sequence(viewer: &Viewer, table: &str, column: &str) -> Result<Option<String>> {

@@ -48,7 +48,8 @@ fn register_names(routines: &mut Routines) {
         ("pg_statistics_obj_is_visible", Reg::Config),
         ("pg_ts_config_is_visible", Reg::Config),
     ] {
-        let is_visible = move |viewer: &Viewer, oid: u32| object_name(&viewer.catalog, &viewer.path, kind, oid).map(|_| true);
+        let is_visible =
+            move |viewer: &Viewer, oid: u32| object_name(&viewer.catalog, &viewer.path, kind, oid).map(|_| true);
         routines.function(name, [Oid], Bool).stable().rows(is_visible);
     }
     routines.function("pg_get_userbyid", [Oid], Name).stable().rows(|viewer: &Viewer, oid: u32| {
@@ -59,7 +60,9 @@ fn register_names(routines: &mut Routines) {
     routines.function("pg_char_to_encoding", [Name], Int4).rows(|name: &str| {
         if ["utf8", "utf-8", "unicode"].contains(&name.to_lowercase().as_str()) { UTF8 } else { -1 }
     });
-    routines.function("pg_tablespace_location", [Oid], Text).rows(|oid: u32| [0, DEFAULT_TABLESPACE].contains(&oid).then_some(""));
+    routines
+        .function("pg_tablespace_location", [Oid], Text)
+        .rows(|oid: u32| [0, DEFAULT_TABLESPACE].contains(&oid).then_some(""));
 }
 
 fn register_comments(routines: &mut Routines) {
@@ -69,34 +72,49 @@ fn register_comments(routines: &mut Routines) {
     fn class(viewer: &Viewer, name: &str) -> Option<u32> {
         viewer.catalog.relation_in(oids::PG_CATALOG, name).map(|table| table.oid())
     }
-    routines.function("obj_description", [Oid], Text).stable().rows(|viewer: &Viewer, oid: u32| first(viewer.comments_on(oid), |it| it.column == 0));
+    routines
+        .function("obj_description", [Oid], Text)
+        .stable()
+        .rows(|viewer: &Viewer, oid: u32| first(viewer.comments_on(oid), |it| it.column == 0));
     routines.function("obj_description", [Oid, Name], Text).stable().rows(|viewer: &Viewer, oid: u32, table: &str| {
         first(viewer.comments_on(oid), |it| it.column == 0 && Some(it.class) == class(viewer, table))
     });
     routines.function("col_description", [Oid, Int4], Text).stable().rows(|viewer: &Viewer, oid: u32, column: i32| {
         first(viewer.comments_on(oid), |it| i32::from(it.column) == column)
     });
-    routines.function("shobj_description", [Oid, Name], Text).stable().rows(|viewer: &Viewer, oid: u32, table: &str| {
-        first(viewer.shared_comments(), |it| it.object == oid && Some(it.class) == class(viewer, table))
-    });
+    routines.function("shobj_description", [Oid, Name], Text).stable().rows(
+        |viewer: &Viewer, oid: u32, table: &str| {
+            first(viewer.shared_comments(), |it| it.object == oid && Some(it.class) == class(viewer, table))
+        },
+    );
 }
 
 fn register_relations(routines: &mut Routines) {
     routines.function("pg_table_is_visible", [Oid], Bool).stable().rows(|viewer: &Viewer, oid: u32| {
         viewer.catalog.relation(oid).map(|relation| viewer.catalog.is_visible(&viewer.path, &relation))
     });
-    routines.function("pg_my_temp_schema", [], Oid).stable().rows(|viewer: &Viewer| {
-        viewer.catalog.temporary_schema(&viewer.path).map_or(0, |schema| schema.oid)
-    });
-    routines.function("pg_is_other_temp_schema", [Oid], Bool).stable().rows(|viewer: &Viewer, oid: u32| viewer.is_others_temporary(oid));
-    routines.function("pg_relation_is_publishable", [REGCLASS], Bool).stable().rows(|viewer: &Viewer, oid: u32| viewer.catalog.relation(oid).map(|_| false));
+    routines
+        .function("pg_my_temp_schema", [], Oid)
+        .stable()
+        .rows(|viewer: &Viewer| viewer.catalog.temporary_schema(&viewer.path).map_or(0, |schema| schema.oid));
+    routines
+        .function("pg_is_other_temp_schema", [Oid], Bool)
+        .stable()
+        .rows(|viewer: &Viewer, oid: u32| viewer.is_others_temporary(oid));
+    routines
+        .function("pg_relation_is_publishable", [REGCLASS], Bool)
+        .stable()
+        .rows(|viewer: &Viewer, oid: u32| viewer.catalog.relation(oid).map(|_| false));
     routines.function("pg_sequence_last_value", [REGCLASS], Int8).volatile().rows(|viewer: &Viewer, oid: u32| {
         match viewer.catalog.resolve_text(&viewer.path, &oid.to_string())? {
             Relation::Sequence(sequence) => Ok(viewer.last_value(&sequence)),
             other => bail!(WrongObjectType, "\"{}\" is not a sequence", other.name()),
         }
     });
-    routines.function("pg_index_column_has_property", [REGCLASS, Int4, Text], Bool).stable().rows(index_column_property);
+    routines
+        .function("pg_index_column_has_property", [REGCLASS, Int4, Text], Bool)
+        .stable()
+        .rows(index_column_property);
 }
 
 fn index_column_property(viewer: &Viewer, index: u32, column: i32, property: &str) -> Option<bool> {
@@ -115,7 +133,10 @@ fn index_column_property(viewer: &Viewer, index: u32, column: i32, property: &st
 
 fn register_sets(routines: &mut Routines) {
     // No table is a partition.
-    routines.set_function("pg_partition_ancestors", [REGCLASS], REGCLASS).column("relid").rows(|_: u32| Vec::<u32>::new());
+    routines
+        .set_function("pg_partition_ancestors", [REGCLASS], REGCLASS)
+        .column("relid")
+        .rows(|_: u32| Vec::<u32>::new());
 
     let option = Type::record([("option_name", Text), ("option_value", Text)]);
     routines.set_function("pg_options_to_table", [Text.array()], option).rows(|options: Vec<Option<&str>>| {
@@ -132,7 +153,8 @@ fn register_sets(routines: &mut Routines) {
         routines.set_function("_pg_expandarray", [array], Type::record([("x", element), ("n", Int4)])).rows(numbered);
     }
 
-    let keyword = Type::record([("word", Text), ("catcode", Char), ("barelabel", Bool), ("catdesc", Text), ("baredesc", Text)]);
+    let keyword =
+        Type::record([("word", Text), ("catcode", Char), ("barelabel", Bool), ("catdesc", Text), ("baredesc", Text)]);
     routines.set_function("pg_get_keywords", [], keyword).rows(|| {
         let reserved = RESERVED.iter().map(|word| (*word, "R", false, "reserved", "requires AS"));
         let meaning = "reserved (can be function or type name)";

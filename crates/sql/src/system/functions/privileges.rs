@@ -33,9 +33,11 @@ pub(super) fn register(routines: &mut Routines) {
             for role in [None, Some(Name), Some(Oid)] {
                 let names_role = role.is_some();
                 let parameters: Vec<_> = role.into_iter().chain(object.clone()).chain([Text]).collect();
-                routines.function(name, parameters, Bool).stable().rows(move |viewer: &Viewer, all: Rest<ScalarValue>| {
-                    has_privilege(viewer, &all.0, names_role, letters, test)
-                });
+                routines.function(name, parameters, Bool).stable().rows(
+                    move |viewer: &Viewer, all: Rest<ScalarValue>| {
+                        has_privilege(viewer, &all.0, names_role, letters, test)
+                    },
+                );
             }
         }
     }
@@ -43,10 +45,12 @@ pub(super) fn register(routines: &mut Routines) {
     let default = |viewer: &Viewer, kind: &str, owner: u32| acl::default(&viewer.catalog, kind, owner);
     routines.function("acldefault", [Char, Oid], AclItem.array()).stable().rows(default);
     let grant = Type::record([("grantor", Oid), ("grantee", Oid), ("privilege_type", Text), ("is_grantable", Bool)]);
-    routines.set_function("aclexplode", [AclItem.array()], grant).stable().rows(|viewer: &Viewer, list: Vec<Option<&str>>| {
-        let items = list.into_iter().flatten().map(|item| acl::explode(&viewer.catalog, item));
-        items.collect::<Result<Vec<_>>>().map(|grants| grants.concat())
-    });
+    routines.set_function("aclexplode", [AclItem.array()], grant).stable().rows(
+        |viewer: &Viewer, list: Vec<Option<&str>>| {
+            let items = list.into_iter().flatten().map(|item| acl::explode(&viewer.catalog, item));
+            items.collect::<Result<Vec<_>>>().map(|grants| grants.concat())
+        },
+    );
 }
 
 /// An object as an argument names it.
@@ -73,8 +77,15 @@ fn oid_of(value: &ScalarValue, look_up: impl FnOnce(&str) -> Result<catalog::Oid
     }
 }
 
-fn has_privilege(viewer: &Viewer, arguments: &[ScalarValue], names_role: bool, letters: &str, test: Test) -> Result<Option<bool>> {
-    let named = |name: &str| if name == "public" { Ok(oids::PUBLIC_ROLE) } else { Ok(viewer.catalog.role_named(name)?.oid) };
+fn has_privilege(
+    viewer: &Viewer,
+    arguments: &[ScalarValue],
+    names_role: bool,
+    letters: &str,
+    test: Test,
+) -> Result<Option<bool>> {
+    let named =
+        |name: &str| if name == "public" { Ok(oids::PUBLIC_ROLE) } else { Ok(viewer.catalog.role_named(name)?.oid) };
     let role = if names_role { oid_of(&arguments[0], named)? } else { viewer.role() };
     let [object @ .., ScalarValue::Utf8View(Some(wanted))] = &arguments[usize::from(names_role)..] else {
         return Err(Error::internal("a list of privileges is not text"));
@@ -85,7 +96,8 @@ fn has_privilege(viewer: &Viewer, arguments: &[ScalarValue], names_role: bool, l
         let word = upper.trim_end_matches(" WITH GRANT OPTION").trim_end_matches(" WITH ADMIN OPTION");
         let words = acl::PRIVILEGES.iter().map(|it| (it.0, it.1)).chain([('T', "TEMP"), ('M', "MEMBER")]);
         let letter = words.into_iter().find(|it| it.1 == word && letters.contains(it.0)).map(|it| it.0);
-        let letter = letter.ok_or_else(|| error!(InvalidParameterValue, "unrecognized privilege type: \"{wanted}\""))?;
+        let letter =
+            letter.ok_or_else(|| error!(InvalidParameterValue, "unrecognized privilege type: \"{wanted}\""))?;
         let answer = test(viewer, role, object, if word == upper { letter } else { PASS_ON })?;
         held = held.zip(answer).map(|(earlier, answer)| earlier || answer);
     }

@@ -18,16 +18,22 @@ pub(super) fn register(routines: &mut Routines) {
         ("pg_indexes_size", false, true),
         ("pg_total_relation_size", true, true),
     ] {
-        routines.function(name, [REGCLASS], Int8).volatile().rows(move |viewer: &Viewer, oid: u32| size(viewer, oid, own, indexes));
+        routines
+            .function(name, [REGCLASS], Int8)
+            .volatile()
+            .rows(move |viewer: &Viewer, oid: u32| size(viewer, oid, own, indexes));
     }
-    routines.function("pg_relation_size", [REGCLASS, Text], Int8).volatile().rows(|viewer: &Viewer, oid: u32, fork: &str| match fork {
-        "main" | "fsm" | "vm" | "init" => size(viewer, oid, fork == "main", false),
-        _ => Err(error!(InvalidParameterValue, "invalid fork name")),
-    });
+    routines.function("pg_relation_size", [REGCLASS, Text], Int8).volatile().rows(
+        |viewer: &Viewer, oid: u32, fork: &str| match fork {
+            "main" | "fsm" | "vm" | "init" => size(viewer, oid, fork == "main", false),
+            _ => Err(error!(InvalidParameterValue, "invalid fork name")),
+        },
+    );
     routines.function("pg_database_size", [Oid], Int8).volatile().rows(database_size);
-    routines.function("pg_database_size", [Name], Int8).volatile().rows(|viewer: &Viewer, name: &str| {
-        database_size(viewer, viewer.catalog.database_named(name)?.oid)
-    });
+    routines
+        .function("pg_database_size", [Name], Int8)
+        .volatile()
+        .rows(|viewer: &Viewer, name: &str| database_size(viewer, viewer.catalog.database_named(name)?.oid));
     routines.function("pg_size_pretty", [Int8], Text).rows(|bytes: i64| pretty(bytes.into()));
     routines.function("pg_size_pretty", [Type::Numeric], Text).rows(|bytes: Numeric| {
         let digits = bytes.to_string();
@@ -82,5 +88,9 @@ fn parse_size(text: &str) -> Result<i64> {
         unit => UNITS.iter().position(|it| it.eq_ignore_ascii_case(unit)).ok_or_else(invalid)?,
     };
     let bytes = (number.trim().parse::<f64>().map_err(|_| invalid())? * (1_u64 << (10 * power)) as f64).round();
-    if bytes.abs() < i64::MAX as f64 { Ok(bytes as i64) } else { Err(error!(NumericValueOutOfRange, "bigint out of range")) }
+    if bytes.abs() < i64::MAX as f64 {
+        Ok(bytes as i64)
+    } else {
+        Err(error!(NumericValueOutOfRange, "bigint out of range"))
+    }
 }

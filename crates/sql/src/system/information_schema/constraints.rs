@@ -23,11 +23,13 @@ pub(super) fn tables() -> Vec<SystemTable> {
             initially_deferred varchar = yes_or_no(it.timing() == Timing::Deferred),
             enforced varchar = "YES", nulls_distinct varchar = it.has_distinct_nulls(table).map(yes_or_no),
         },
-        system_table! { 13021 check_constraints, |viewer| for (table, it) in all(viewer).filter(|(_, it)| it.kind() == "CHECK") =>
+        system_table! { 13021 check_constraints, |viewer|
+            for (table, it) in all(viewer).filter(|(_, it)| it.kind() == "CHECK") =>
             constraint_catalog name = viewer.database(), constraint_schema name = viewer.schema(table.header.schema),
             constraint_name name = it.name(table), check_clause varchar = it.clause(viewer, table)?,
         },
-        system_table! { 13022 key_column_usage, |viewer| for (table, constraint, position, column) in key_columns(viewer) =>
+        system_table! { 13022 key_column_usage, |viewer|
+            for (table, constraint, position, column) in key_columns(viewer) =>
             constraint_catalog name = viewer.database(), constraint_schema name = viewer.schema(table.header.schema),
             constraint_name name = constraint.name, table_catalog name = viewer.database(),
             table_schema name = viewer.schema(table.header.schema), table_name name = table.name(),
@@ -43,12 +45,14 @@ pub(super) fn tables() -> Vec<SystemTable> {
             match_option varchar = if key.match_full { "FULL" } else { "NONE" },
             update_rule varchar = key.on_update.words(), delete_rule varchar = key.on_delete.words(),
         },
-        system_table! { 13024 constraint_table_usage, |viewer| for (table, constraint, used, _) in uses(viewer).filter(|it| !matches!(it.1.rule, Rule::Check(_))) =>
+        system_table! { 13024 constraint_table_usage, |viewer|
+            for (table, constraint, used, _) in uses(viewer).filter(|it| !matches!(it.1.rule, Rule::Check(_))) =>
             table_catalog name = viewer.database(), table_schema name = viewer.schema(used.header.schema),
             table_name name = used.name(), constraint_catalog name = viewer.database(),
             constraint_schema name = viewer.schema(table.header.schema), constraint_name name = constraint.name,
         },
-        system_table! { 13025 constraint_column_usage, |viewer| for (table, constraint, used, column) in uses(viewer).flat_map(|(table, it, used, columns)| columns.into_iter().map(move |id| (table, it, used, id))) =>
+        system_table! { 13025 constraint_column_usage, |viewer|
+            for (table, constraint, used, column) in uses(viewer).flat_map(|(table, it, used, columns)| columns.into_iter().map(move |id| (table, it, used, id))) =>
             table_catalog name = viewer.database(), table_schema name = viewer.schema(used.header.schema),
             table_name name = used.name(), column_name name = used.column(column).map(|column| &column.label),
             constraint_catalog name = viewer.database(), constraint_schema name = viewer.schema(table.header.schema),
@@ -141,7 +145,9 @@ fn position_in_parent(viewer: &Viewer, constraint: &Constraint, position: usize)
 /// Each constraint with the table and the columns that it uses. A foreign key uses its parent's.
 fn uses(viewer: &Viewer) -> impl Iterator<Item = (&Arc<Table>, &Constraint, &Arc<Table>, Vec<ColumnId>)> {
     named(viewer).filter_map(|(table, constraint)| match &constraint.rule {
-        Rule::ForeignKey(key) => Some((table, constraint, viewer.catalog.table(key.parent)?, key.parent_columns.clone())),
+        Rule::ForeignKey(key) => {
+            Some((table, constraint, viewer.catalog.table(key.parent)?, key.parent_columns.clone()))
+        }
         _ => Some((table, constraint, table, constraint.columns(table))),
     })
 }

@@ -27,7 +27,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             table_name name = table.name(), column_name name = column.label, privilege_type varchar = word,
             is_grantable varchar = yes_or_no(grantee == table.owner()),
         },
-        system_table! { 13043 enabled_roles, |viewer| for role in viewer.catalog.roles().filter(|it| viewer.catalog.acts_as(viewer.role(), it.oid)) =>
+        system_table! { 13043 enabled_roles, |viewer|
+            for role in viewer.catalog.roles().filter(|it| viewer.catalog.acts_as(viewer.role(), it.oid)) =>
             role_name name = role.name,
         },
         system_table! { 13044 applicable_roles, |viewer| for (member, group) in memberships(viewer) =>
@@ -72,7 +73,8 @@ fn users_tables(viewer: &Viewer) -> impl Iterator<Item = &Relation> {
 fn on_tables(viewer: &Viewer, with_public: bool) -> impl Iterator<Item = (&Relation, Oid, &'static str)> {
     users_tables(viewer).flat_map(move |table| {
         let with_public = with_public || viewer.catalog.acts_as(viewer.role(), table.owner());
-        let grants: Vec<_> = on_whole(table).filter(|grant| with_public || grant.grantee != oids::PUBLIC_ROLE).collect();
+        let grants: Vec<_> =
+            on_whole(table).filter(|grant| with_public || grant.grantee != oids::PUBLIC_ROLE).collect();
         let held = holders(viewer, table, acl::OF_TABLE, &grants);
         held.into_iter().map(move |(holder, word)| (table, holder, word))
     })

@@ -18,7 +18,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
         system_table! { 13001 information_schema_catalog_name, |viewer| for name in [viewer.database()] =>
             catalog_name name = name,
         },
-        system_table! { 13002 schemata, |viewer| for schema in viewer.catalog.schemas().filter(|it| may_use(viewer, it)) =>
+        system_table! { 13002 schemata, |viewer|
+            for schema in viewer.catalog.schemas().filter(|it| may_use(viewer, it)) =>
             catalog_name name = viewer.database(), schema_name name = schema.name,
             schema_owner name = viewer.catalog.role_name(schema.owner), default_character_set_catalog name,
             default_character_set_schema name, default_character_set_name name, sql_path varchar,
@@ -68,7 +69,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             view_name name = view.header.name, table_catalog name = viewer.database(),
             table_schema name = viewer.schema(table.schema()), table_name name = table.name(),
         },
-        system_table! { 13007 view_column_usage, |viewer| for (view, table, column) in sources(viewer).flat_map(|(view, table, used)| used.into_iter().map(move |it| (view, table.clone(), it))) =>
+        system_table! { 13007 view_column_usage, |viewer|
+            for (view, table, column) in sources(viewer).flat_map(|(view, table, used)| used.into_iter().map(move |it| (view, table.clone(), it))) =>
             view_catalog name = viewer.database(), view_schema name = viewer.schema(view.header.schema),
             view_name name = view.header.name, table_catalog name = viewer.database(),
             table_schema name = viewer.schema(table.schema()), table_name name = table.name(),
@@ -133,7 +135,9 @@ fn identity<'a>(viewer: &'a Viewer, column: &Column) -> Option<&'a SequenceOptio
 /// Only its owner is shown a view's query here.
 fn definition(viewer: &Viewer, view: &Relation) -> Result<Option<String>> {
     match view {
-        Relation::View(view) if viewer.catalog.acts_as(viewer.role(), view.header.owner) => viewer.view_definition(view).map(Some),
+        Relation::View(view) if viewer.catalog.acts_as(viewer.role(), view.header.owner) => {
+            viewer.view_definition(view).map(Some)
+        }
         _ => Ok(None),
     }
 }
@@ -150,7 +154,9 @@ fn sources(viewer: &Viewer) -> impl Iterator<Item = (&Arc<View>, Relation, Vec<C
 
 /// An identity column's sequence is part of the column.
 fn sequences(viewer: &Viewer) -> impl Iterator<Item = &Sequence> {
-    let is_listed = |it: &&Arc<Sequence>| viewer.catalog.identity_of(it).is_none() && viewer.sees(&Relation::Sequence((*it).clone()));
+    let is_listed = |it: &&Arc<Sequence>| {
+        viewer.catalog.identity_of(it).is_none() && viewer.sees(&Relation::Sequence((*it).clone()))
+    };
     viewer.catalog.sequences().filter(is_listed).map(Arc::as_ref)
 }
 

@@ -6,13 +6,13 @@ use bennu_pg::{Result, Type, bail};
 use datafusion::common::ScalarValue;
 
 use super::{DEFAULT_TABLESPACE, UTF8};
-use crate::catalog::{InitialSettings, Oid, Role};
 use crate::catalog::oids::{FIRST_USER, SUPERUSER};
+use crate::catalog::{InitialSettings, Oid, Role};
 use crate::connection::{Activity, Session, TransactionStatus};
 use crate::system::cell::unless_empty;
-use crate::system::{SystemTable, acl};
 use crate::system::table::system_table;
 use crate::system::viewer::Viewer;
+use crate::system::{SystemTable, acl};
 
 /// What every role sees in place of a password.
 const HIDDEN: &str = "********";
@@ -45,7 +45,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             rolpassword text = HIDDEN, rolvaliduntil timestamptz, rolbypassrls bool = false,
             rolconfig _text = assignments(&role.settings), oid oid = role.oid,
         },
-        system_table! { 12005 pg_shadow, |viewer| for role in roles_with_passwords(viewer, "view pg_shadow")?.filter(|it| it.login) =>
+        system_table! { 12005 pg_shadow, |viewer|
+            for role in roles_with_passwords(viewer, "view pg_shadow")?.filter(|it| it.login) =>
             usename name = role.name, usesysid oid = role.oid, usecreatedb bool = role.create_database,
             usesuper bool = role.superuser, userepl bool = false, usebypassrls bool = false,
             passwd text = role.password, valuntil timestamptz, useconfig _text = assignments(&role.settings),
@@ -59,13 +60,15 @@ pub(super) fn tables() -> Vec<SystemTable> {
             groname name = group.name, grosysid oid = group.oid,
             grolist _oid = Vec::from_iter(viewer.catalog.roles().filter(|it| it.member_of.contains(&group.oid)).map(|it| it.oid)),
         },
-        system_table! { 1261 pg_auth_members, |viewer| for (group, member) in viewer.catalog.roles().flat_map(|role| role.member_of.iter().map(|group| (group, role.oid))) =>
+        system_table! { 1261 pg_auth_members, |viewer|
+            for (group, member) in viewer.catalog.roles().flat_map(|role| role.member_of.iter().map(|group| (group, role.oid))) =>
             roleid oid = group, member oid = member, grantor oid = SUPERUSER, admin_option bool = false,
         },
         system_table! { 2964 pg_db_role_setting, |viewer| for (database, role, settings) in initial_settings(viewer) =>
             setdatabase oid = database, setrole oid = role, setconfig _text = assignments(settings),
         },
-        system_table! { 826 pg_default_acl, |viewer| for (oid, it) in (FIRST_USER..).zip(acl::defaults(&viewer.catalog)) =>
+        system_table! { 826 pg_default_acl, |viewer|
+            for (oid, it) in (FIRST_USER..).zip(acl::defaults(&viewer.catalog)) =>
             oid oid = oid, defaclrole oid = it.creator, defaclnamespace oid = it.schema,
             defaclobjtype char = if it.on_sequences { 'S' } else { 'r' }, defaclacl _aclitem = it.list,
         },

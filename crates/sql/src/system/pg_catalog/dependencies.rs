@@ -46,7 +46,9 @@ fn dependencies(viewer: &Viewer) -> Vec<Dependency> {
         let constraint = (class::CONSTRAINT, it.oid);
         all.extend(it.columns(table).iter().map(|id| (constraint, AUTOMATIC, relation(table.oid()), id.0)));
         match &it.rule {
-            Rule::PrimaryKey { index } | Rule::Unique { index } => all.push((relation(*index), INTERNAL, constraint, 0)),
+            Rule::PrimaryKey { index } | Rule::Unique { index } => {
+                all.push((relation(*index), INTERNAL, constraint, 0))
+            }
             Rule::Check(check) => all.extend(check.relations.iter().map(|&oid| (constraint, NORMAL, relation(oid), 0))),
             Rule::ForeignKey(key) => {
                 all.extend(key.parent_columns.iter().map(|id| (constraint, NORMAL, relation(key.parent), id.0)));
@@ -74,7 +76,8 @@ fn of_relation(viewer: &Viewer, it: &Relation, all: &mut Vec<Dependency>) {
             }
         }
         Relation::Index { table, oid } if table.constraints.iter().all(|key| key.index() != Some(*oid)) => {
-            let mut columns: Vec<_> = table.index(*oid).iter().flat_map(|it| it.columns_read()).map(|id| id.0).collect();
+            let mut columns: Vec<_> =
+                table.index(*oid).iter().flat_map(|it| it.columns_read()).map(|id| id.0).collect();
             columns.sort_unstable();
             columns.dedup();
             all.extend(columns.into_iter().map(|column| (own, AUTOMATIC, relation(table.oid()), column)));

@@ -50,7 +50,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             oid oid = oid, amname name = name, amhandler regproc = 0, amtype char = kind,
         },
         // Each type has one order, and its class has the type's OID.
-        system_table! { 2616 pg_opclass, |_| for entry in TypeEntry::all().iter().filter(|it| operator_class(&it.ty) == it.oid) =>
+        system_table! { 2616 pg_opclass, |_|
+            for entry in TypeEntry::all().iter().filter(|it| operator_class(&it.ty) == it.oid) =>
             oid oid = entry.oid, opcmethod oid = BTREE, opcname name = format!("{}_ops", entry.name),
             opcnamespace oid = oids::PG_CATALOG, opcowner oid = oids::SUPERUSER, opcfamily oid = 0,
             opcintype oid = entry.oid, opcdefault bool = true, opckeytype oid = 0,
@@ -66,7 +67,11 @@ impl Viewer {
     }
 }
 
-fn spelt<'a>(viewer: &Viewer, table: &Table, expressions: impl IntoIterator<Item = &'a Expression>) -> Result<Option<String>> {
+fn spelt<'a>(
+    viewer: &Viewer,
+    table: &Table,
+    expressions: impl IntoIterator<Item = &'a Expression>,
+) -> Result<Option<String>> {
     let texts = expressions.into_iter().map(|it| Speller::new(viewer, Some(table), Style::Plain).stored(it));
     Ok(unless_empty(texts.collect::<Result<Vec<_>>>()?).map(|texts| texts.join(", ")))
 }

@@ -48,7 +48,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             relacl _aclitem = acl::of_relation(&viewer.catalog, &relation),
             reloptions _text = unless_empty(options(&relation)), relpartbound pg_node_tree,
         },
-        system_table! { 1249 pg_attribute, |viewer| for Attribute { relation, column, is_dropped } in viewer.relations().flat_map(|it| attributes(&it)) =>
+        system_table! { 1249 pg_attribute, |viewer|
+            for Attribute { relation, column, is_dropped } in viewer.relations().flat_map(|it| attributes(&it)) =>
             attrelid oid = relation.oid(), attname name = column.label,
             atttypid oid = if is_dropped { 0 } else { column.ty.oid() },
             attstattarget int4 = if is_dropped { 0 } else { -1 }, attlen int2 = column.ty.length(),
@@ -67,7 +68,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             oid oid = default_oid(table, column), adrelid oid = table.oid(), adnum int2 = column.number(),
             adbin pg_node_tree = viewer.default_of(table, column)?,
         },
-        system_table! { 2224 pg_sequence, |viewer| for (oid, options) in viewer.catalog.sequences().map(|it| (it.header.oid, &it.options)) =>
+        system_table! { 2224 pg_sequence, |viewer|
+            for (oid, options) in viewer.catalog.sequences().map(|it| (it.header.oid, &it.options)) =>
             seqrelid oid = oid, seqtypid oid = options.ty.oid(), seqstart int8 = options.start,
             seqincrement int8 = options.increment, seqmax int8 = options.max, seqmin int8 = options.min,
             seqcache int8 = options.cache, seqcycle bool = options.cycle,
@@ -104,7 +106,8 @@ fn table(relation: &Relation) -> Option<&Table> {
 /// Each relation, and whether it is at either end of a foreign key. PostgreSQL enforces those by triggers, so clients
 /// look for them only where `relhastriggers` is set.
 pub(super) fn with_links(viewer: &Viewer) -> impl Iterator<Item = (Relation, bool)> {
-    let ends = viewer.catalog.tables().flat_map(|table| table.foreign_keys().flat_map(|(_, key)| [table.oid(), key.parent]));
+    let ends =
+        viewer.catalog.tables().flat_map(|table| table.foreign_keys().flat_map(|(_, key)| [table.oid(), key.parent]));
     let linked: HashSet<Oid> = ends.collect();
     viewer.relations().map(move |relation| (relation.clone(), linked.contains(&relation.oid())))
 }
@@ -113,7 +116,9 @@ pub(super) fn with_links(viewer: &Viewer) -> impl Iterator<Item = (Relation, boo
 fn estimated_rows(viewer: &Viewer, relation: &Relation) -> Result<i64> {
     let statistics = match relation {
         Relation::Sequence(_) => return Ok(1),
-        Relation::Index { table, oid } if table.index(*oid).is_none() => viewer.statistics(&Relation::Table(table.clone()))?,
+        Relation::Index { table, oid } if table.index(*oid).is_none() => {
+            viewer.statistics(&Relation::Table(table.clone()))?
+        }
         _ => viewer.statistics(relation)?,
     };
     Ok(statistics.and_then(|it| it.rows.try_into().ok()).unwrap_or(-1))
@@ -133,7 +138,9 @@ fn attributes(relation: &Relation) -> Vec<Attribute> {
     };
     let numbered = |number| match table.column(ColumnId(number)) {
         Some(column) => attribute(column.clone(), false),
-        None => attribute(Column::new(ColumnId(number), format!("........pg.dropped.{number}........"), Type::Int4), true),
+        None => {
+            attribute(Column::new(ColumnId(number), format!("........pg.dropped.{number}........"), Type::Int4), true)
+        }
     };
     (1..=table.last_column.0).map(numbered).collect()
 }
@@ -143,7 +150,10 @@ fn has_default(column: &Column) -> bool {
 }
 
 pub(super) fn defaults(viewer: &Viewer) -> impl Iterator<Item = (&Table, &Column)> {
-    viewer.catalog.tables().flat_map(|table| table.columns.iter().filter(|it| has_default(it)).map(move |it| (&**table, it)))
+    viewer
+        .catalog
+        .tables()
+        .flat_map(|table| table.columns.iter().filter(|it| has_default(it)).map(move |it| (&**table, it)))
 }
 
 /// A default has no OID in the catalog. A column's number fits in the 11 bits below its table's OID.

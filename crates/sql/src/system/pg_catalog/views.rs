@@ -11,7 +11,8 @@ use crate::system::viewer::Viewer;
 
 pub(super) fn tables() -> Vec<SystemTable> {
     vec![
-        system_table! { 12033 pg_tables, |viewer| for (table, is_linked) in with_links(viewer).filter(|it| is_table(&it.0)) =>
+        system_table! { 12033 pg_tables, |viewer|
+            for (table, is_linked) in with_links(viewer).filter(|it| is_table(&it.0)) =>
             schemaname name = viewer.catalog.schema_name(table.schema()), tablename name = table.name(),
             tableowner name = viewer.catalog.role_name(table.owner()), tablespace name,
             hasindexes bool = matches!(&table, Relation::Table(table) if table.index_oids().next().is_some()),
@@ -35,7 +36,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             last_value int8 = viewer.last_value(it),
         },
         // Bennu keeps no counts of reads and writes, so those are NULL.
-        system_table! { 12161 pg_stat_user_tables, |viewer| for table in viewer.catalog.relations().filter(|it| is_table(it)) =>
+        system_table! { 12161 pg_stat_user_tables, |viewer|
+            for table in viewer.catalog.relations().filter(|it| is_table(it)) =>
             relid oid = table.oid(), schemaname name = viewer.catalog.schema_name(table.schema()),
             relname name = table.name(), seq_scan int8, seq_tup_read int8, idx_scan int8, idx_tup_fetch int8,
             n_tup_ins int8, n_tup_upd int8, n_tup_del int8, n_tup_hot_upd int8,
