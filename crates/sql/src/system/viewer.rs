@@ -34,6 +34,11 @@ impl Viewer {
         backend.is_some_and(|backend| backend != self.path.backend)
     }
 
+    /// Each role with each group that it was made a member of.
+    pub fn memberships(&self) -> impl Iterator<Item = (Oid, Oid)> {
+        self.catalog.roles().flat_map(|role| role.member_of.iter().map(|group| (role.oid, *group)))
+    }
+
     /// Users' relations, and then the system's.
     pub fn relations(&self) -> impl Iterator<Item = Relation> {
         self.catalog.relations().cloned().chain(super::tables().iter().map(Relation::System))

@@ -19,7 +19,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             constraint_catalog name = viewer.database(), constraint_schema name = viewer.schema(table.header.schema),
             constraint_name name = it.name(table), table_catalog name = viewer.database(),
             table_schema name = viewer.schema(table.header.schema), table_name name = table.name(),
-            constraint_type varchar = it.kind(), is_deferrable varchar = yes_or_no(it.timing() != Timing::NotDeferrable),
+            constraint_type varchar = it.kind(),
+            is_deferrable varchar = yes_or_no(it.timing() != Timing::NotDeferrable),
             initially_deferred varchar = yes_or_no(it.timing() == Timing::Deferred),
             enforced varchar = "YES", nulls_distinct varchar = it.has_distinct_nulls(table).map(yes_or_no),
         },
@@ -52,7 +53,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
             constraint_schema name = viewer.schema(table.header.schema), constraint_name name = constraint.name,
         },
         system_table! { 13025 constraint_column_usage, |viewer|
-            for (table, constraint, used, column) in uses(viewer).flat_map(|(table, it, used, columns)| columns.into_iter().map(move |id| (table, it, used, id))) =>
+            for (table, constraint, used, column) in column_uses(viewer) =>
             table_catalog name = viewer.database(), table_schema name = viewer.schema(used.header.schema),
             table_name name = used.name(), column_name name = used.column(column).map(|column| &column.label),
             constraint_catalog name = viewer.database(), constraint_schema name = viewer.schema(table.header.schema),
@@ -150,4 +151,8 @@ fn uses(viewer: &Viewer) -> impl Iterator<Item = (&Arc<Table>, &Constraint, &Arc
         }
         _ => Some((table, constraint, table, constraint.columns(table))),
     })
+}
+
+fn column_uses(viewer: &Viewer) -> impl Iterator<Item = (&Arc<Table>, &Constraint, &Arc<Table>, ColumnId)> {
+    uses(viewer).flat_map(|(table, it, used, columns)| columns.into_iter().map(move |id| (table, it, used, id)))
 }

@@ -12,7 +12,8 @@ macro_rules! table_grants {
             grantor name = role_name(viewer, table.owner()), grantee name = role_name(viewer, grantee),
             table_catalog name = viewer.database(), table_schema name = viewer.schema(table.schema()),
             table_name name = table.name(), privilege_type varchar = word,
-            is_grantable varchar = yes_or_no(grantee == table.owner()), with_hierarchy varchar = yes_or_no(word == "SELECT"),
+            is_grantable varchar = yes_or_no(grantee == table.owner()),
+            with_hierarchy varchar = yes_or_no(word == "SELECT"),
         }
     };
 }
@@ -32,7 +33,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             role_name name = role.name,
         },
         system_table! { 13044 applicable_roles, |viewer| for (member, group) in memberships(viewer) =>
-            grantee name = role_name(viewer, member), role_name name = role_name(viewer, group), is_grantable varchar = "NO",
+            grantee name = role_name(viewer, member), role_name name = role_name(viewer, group),
+            is_grantable varchar = "NO",
         },
     ]
 }
@@ -42,8 +44,7 @@ fn role_name(viewer: &Viewer, role: Oid) -> &str {
 }
 
 fn memberships(viewer: &Viewer) -> impl Iterator<Item = (Oid, Oid)> {
-    let roles = viewer.catalog.roles().filter(|role| viewer.catalog.acts_as(viewer.role(), role.oid));
-    roles.flat_map(|role| role.member_of.iter().map(|group| (role.oid, *group)))
+    viewer.memberships().filter(|(member, _)| viewer.catalog.acts_as(viewer.role(), *member))
 }
 
 /// Who holds each of these privileges: the owner, and then the grantees.

@@ -47,7 +47,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
             udt_schema name = "pg_catalog", udt_name name = column.ty.name(), scope_catalog name, scope_schema name,
             scope_name name, maximum_cardinality int4, dtd_identifier name = column.number(),
             is_self_referencing varchar = "NO", is_identity varchar = yes_or_no(column.identity.is_some()),
-            identity_generation varchar = column.identity.map(|it| if it == Identity::Always { "ALWAYS" } else { "BY DEFAULT" }),
+            identity_generation varchar = column.identity.map(generation),
             identity_start varchar = identity(viewer, &column).map(|it| it.start),
             identity_increment varchar = identity(viewer, &column).map(|it| it.increment),
             identity_maximum varchar = identity(viewer, &column).map(|it| it.max),
@@ -69,8 +69,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
             view_name name = view.header.name, table_catalog name = viewer.database(),
             table_schema name = viewer.schema(table.schema()), table_name name = table.name(),
         },
-        system_table! { 13007 view_column_usage, |viewer|
-            for (view, table, column) in sources(viewer).flat_map(|(view, table, used)| used.into_iter().map(move |it| (view, table.clone(), it))) =>
+        system_table! { 13007 view_column_usage, |viewer| for (view, table, column) in source_columns(viewer) =>
             view_catalog name = viewer.database(), view_schema name = viewer.schema(view.header.schema),
             view_name name = view.header.name, table_catalog name = viewer.database(),
             table_schema name = viewer.schema(table.schema()), table_name name = table.name(),
@@ -86,8 +85,9 @@ pub(super) fn tables() -> Vec<SystemTable> {
         },
         system_table! { 13009 character_sets, |viewer| for name in ["UTF8"] =>
             character_set_catalog name, character_set_schema name, character_set_name name = name,
-            character_repertoire name = "UCS", form_of_use name = name, default_collate_catalog name = viewer.database(),
-            default_collate_schema name = "pg_catalog", default_collate_name name = "C",
+            character_repertoire name = "UCS", form_of_use name = name,
+            default_collate_catalog name = viewer.database(), default_collate_schema name = "pg_catalog",
+            default_collate_name name = "C",
         },
         system_table! { 13010 collations, |viewer| for (_, name) in COLLATIONS =>
             collation_catalog name = viewer.database(), collation_schema name = "pg_catalog",
@@ -132,6 +132,10 @@ fn identity<'a>(viewer: &'a Viewer, column: &Column) -> Option<&'a SequenceOptio
     viewer.catalog.sequence(*oid).map(|sequence| &sequence.options)
 }
 
+fn generation(identity: Identity) -> &'static str {
+    if identity == Identity::Always { "ALWAYS" } else { "BY DEFAULT" }
+}
+
 /// Only its owner is shown a view's query here.
 fn definition(viewer: &Viewer, view: &Relation) -> Result<Option<String>> {
     match view {
@@ -150,6 +154,10 @@ fn sources(viewer: &Viewer) -> impl Iterator<Item = (&Arc<View>, Relation, Vec<C
         let used = table.columns().into_iter().filter(|column| source.used.contains(&column.id)).collect();
         viewer.catalog.acts_as(viewer.role(), table.owner()).then_some((view, table, used))
     })
+}
+
+fn source_columns(viewer: &Viewer) -> impl Iterator<Item = (&Arc<View>, Relation, Column)> {
+    sources(viewer).flat_map(|(view, table, used)| used.into_iter().map(move |column| (view, table.clone(), column)))
 }
 
 /// An identity column's sequence is part of the column.

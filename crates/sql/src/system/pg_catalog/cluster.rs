@@ -58,10 +58,9 @@ pub(super) fn tables() -> Vec<SystemTable> {
         },
         system_table! { 12010 pg_group, |viewer| for group in viewer.catalog.roles().filter(|role| !role.login) =>
             groname name = group.name, grosysid oid = group.oid,
-            grolist _oid = Vec::from_iter(viewer.catalog.roles().filter(|it| it.member_of.contains(&group.oid)).map(|it| it.oid)),
+            grolist _oid = Vec::from_iter(viewer.memberships().filter(|it| it.1 == group.oid).map(|it| it.0)),
         },
-        system_table! { 1261 pg_auth_members, |viewer|
-            for (group, member) in viewer.catalog.roles().flat_map(|role| role.member_of.iter().map(|group| (group, role.oid))) =>
+        system_table! { 1261 pg_auth_members, |viewer| for (member, group) in viewer.memberships() =>
             roleid oid = group, member oid = member, grantor oid = SUPERUSER, admin_option bool = false,
         },
         system_table! { 2964 pg_db_role_setting, |viewer| for (database, role, settings) in initial_settings(viewer) =>

@@ -26,7 +26,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
             indkey int2vector = vector(index.keys.iter().map(column_number).chain(numbers(&index.include))),
             indcollation oidvector = vector(key_types(table, &index).iter().map(collation_of)),
             indclass oidvector = vector(key_types(table, &index).iter().map(operator_class)),
-            indoption int2vector = vector(index.keys.iter().map(|it| u8::from(it.descending) | u8::from(it.nulls_first) << 1)),
+            indoption int2vector = vector(index.keys.iter().map(order_flags)),
             indexprs pg_node_tree = spelt(viewer, table, index.keys.iter().filter_map(expression))?,
             indpred pg_node_tree = spelt(viewer, table, &index.predicate)?,
         },
@@ -44,7 +44,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
             conkey _int2 = unless_empty(numbers(&constraint.columns(table))),
             confkey _int2 = foreign_key(constraint).and_then(|key| unless_empty(numbers(&key.parent_columns))),
             conpfeqop _oid, conppeqop _oid, conffeqop _oid, confdelsetcols _int2, conexclop _oid,
-            conbin pg_node_tree = spelt(viewer, table, if let Rule::Check(it) = &constraint.rule { Some(it) } else { None })?,
+            conbin pg_node_tree = spelt(viewer, table, condition(constraint))?,
         },
         system_table! { 2601 pg_am, |_| for (oid, name, kind) in [(HEAP, "heap", 't'), (BTREE, "btree", 'i')] =>
             oid oid = oid, amname name = name, amhandler regproc = 0, amtype char = kind,
@@ -87,6 +87,14 @@ fn column_number(key: &IndexKey) -> u32 {
 
 fn expression(key: &IndexKey) -> Option<&Expression> {
     if let IndexTerm::Expression(expression, _) = &key.term { Some(expression) } else { None }
+}
+
+fn order_flags(key: &IndexKey) -> u8 {
+    u8::from(key.descending) | u8::from(key.nulls_first) << 1
+}
+
+fn condition(constraint: &Constraint) -> Option<&Expression> {
+    if let Rule::Check(condition) = &constraint.rule { Some(condition) } else { None }
 }
 
 fn key_types(table: &Table, index: &Index) -> Vec<Type> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use bennu_pg::text::quote_identifier;
 use bennu_pg::{Result, Type};
 use bennu_store::ColumnId;
 
@@ -46,7 +47,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             relispopulated bool = true, relreplident char = if table(&relation).is_some() { 'd' } else { 'n' },
             relispartition bool = false, relrewrite oid = 0, relfrozenxid xid = 0, relminmxid xid = 0,
             relacl _aclitem = acl::of_relation(&viewer.catalog, &relation),
-            reloptions _text = unless_empty(options(&relation)), relpartbound pg_node_tree,
+            reloptions _text = unless_empty(options(&relation).into_iter().chain(family_members(&relation))),
+            relpartbound pg_node_tree,
         },
         system_table! { 1249 pg_attribute, |viewer|
             for Attribute { relation, column, is_dropped } in viewer.relations().flat_map(|it| attributes(&it)) =>
@@ -101,6 +103,15 @@ pub(in crate::system) fn kind(relation: &Relation) -> char {
 
 fn table(relation: &Relation) -> Option<&Table> {
     if let Relation::Table(table) = relation { Some(table) } else { None }
+}
+
+/// `family.columns=a,b` for each family but the default. A dump can say which family a column is in only as an option.
+fn family_members(relation: &Relation) -> impl Iterator<Item = String> {
+    let families = table(relation).into_iter().flat_map(|table| (1..table.families.len()).map(move |it| (table, it)));
+    families.map(|(table, family)| {
+        let labels = table.columns.iter().filter(|it| it.family == family).map(|it| quote_identifier(&it.label));
+        format!("{}.columns={}", table.families[family].name, labels.collect::<Vec<_>>().join(","))
+    })
 }
 
 /// Each relation, and whether it is at either end of a foreign key. PostgreSQL enforces those by triggers, so clients
