@@ -114,7 +114,7 @@ impl Scan {
 
     fn summaries(&self, column: usize) -> Result<Vec<Summary>> {
         match self.columns[column].id {
-            Some(_) => Ok(Vec::new()),
+            Some(id) => self.reading.view.sample_summaries(self.shaper.table.storage, id).sql(),
             None => Ok(Vec::new()),
         }
     }

@@ -1,10 +1,15 @@
 //! Sizes, from metadata alone.
 
+use crate::ColumnId;
+use crate::column::Summary;
 use crate::layer::{Block, Layer, Section, Stack};
 use crate::rowkey::Span;
 
 /// A memstore's keys can only be counted one by one. Past this many in a span, half of all of them is the guess.
 const COUNTED_KEYS_MAX: usize = 2048;
+
+/// Enough to see how a column's values are spread, and few enough to copy for each statement.
+const SAMPLED_BLOCKS: usize = 32;
 
 /// A table's size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +43,16 @@ pub(super) fn statistics(stack: &Stack) -> TableStatistics {
     statistics
 }
 
+pub(super) fn sample_summaries(stack: &Stack, column: ColumnId) -> Vec<Summary> {
+    let runs = || stack.layers.iter().filter_map(Layer::as_run).map(|run| (run, run.blocks(Section::Current)));
+    let stride = runs().map(|(_, blocks)| blocks.len()).sum::<usize>() / SAMPLED_BLOCKS + 1;
+    let sample = runs().flat_map(|(run, blocks)| {
+        let last = blocks.last().filter(|_| !(blocks.len() - 1).is_multiple_of(stride));
+        blocks.iter().step_by(stride).chain(last).filter_map(move |block| run.summary(block, column))
+    });
+    sample.cloned().collect()
+}
+
 pub(super) fn rows_in(stack: &Stack, spans: &[Span]) -> u64 {
     let in_layer = |layer: &Layer, span: &Span| match layer {
         Layer::Memory(memstore) => match memstore.count_keys(span, COUNTED_KEYS_MAX) {
@@ -47,7 +62,11 @@ pub(super) fn rows_in(stack: &Stack, spans: &[Span]) -> u64 {
         Layer::Run(run) => {
             let blocks = run.blocks(Section::Current);
             let from_start = &blocks[blocks.partition_point(|block| *block.last_key < *span.start)..];
-            from_start.iter().take_while(|block| !span.ends_before(&block.first_key)).map(|block| rows_of(block, span)).sum()
+            from_start
+                .iter()
+                .take_while(|block| !span.ends_before(&block.first_key))
+                .map(|block| rows_of(block, span))
+                .sum()
         }
     };
     let rows: usize = stack.layers.iter().flat_map(|layer| spans.iter().map(move |span| in_layer(layer, span))).sum();
@@ -65,6 +84,7 @@ fn rows_of(block: &Block, span: &Span) -> usize {
         let distinct = key.clamp(first, last).iter().skip(common).copied().chain(std::iter::repeat(0));
         distinct.take(8).fold(0.0, |place, byte| place * 256.0 + f64::from(byte))
     };
-    let share = (place(span.end.as_deref().unwrap_or(last)) - place(&span.start)) / (place(last) - place(first)).max(1.0);
+    let share =
+        (place(span.end.as_deref().unwrap_or(last)) - place(&span.start)) / (place(last) - place(first)).max(1.0);
     ((block.rows as f64 * share) as usize).max(1)
 }

@@ -9,6 +9,7 @@ mod cursor;
 mod estimate;
 mod lines;
 mod output;
+mod pattern;
 mod request;
 mod source;
 mod view;
@@ -18,6 +19,8 @@ pub use cursor::Cursor;
 pub(crate) use cursor::to_batch;
 pub use estimate::TableStatistics;
 pub(crate) use lines::{Line, LineBuilder, schema_of, stamp_array};
-pub use request::{BlockFilter, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest};
+pub use request::{
+    BlockFilter, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest,
+};
 pub use view::{TableVersion, View};
 pub(crate) use walk::{Plan, Shape};

@@ -103,7 +103,11 @@ impl BlockSource {
             } else {
                 counters.blocks_skipped += 1;
             }
-            if reverse { self.reads.pop_back() } else { self.reads.pop_front() };
+            if reverse {
+                self.reads.pop_back()
+            } else {
+                self.reads.pop_front()
+            };
         };
         let Range { start, end } = in_hand.range;
         if end - start <= rows {
@@ -126,7 +130,8 @@ impl BlockSource {
             }
             (_, window) => window.may_admit(known.commits, known.untils),
         };
-        in_window && plan.shape.wants(&self.run, block)
+        let may_match = || plan.pattern.as_ref().is_none_or(|pattern| pattern.verdict(block) != Some(false));
+        in_window && may_match() && plan.shape.wants(&self.run, block)
     }
 
     /// Whether a higher layer may have a shadow among the block's keys, at a time in `range`.
@@ -157,7 +162,9 @@ impl BlockSource {
         let is_present = self.section == Section::Current
             && match plan.window {
                 Window::Present => true,
-                Window::At(time) => self.run.times(block).commits.greatest <= time && ends.iter().all(|end| end.1 <= time),
+                Window::At(time) => {
+                    self.run.times(block).commits.greatest <= time && ends.iter().all(|end| end.1 <= time)
+                }
                 _ => false,
             };
         if is_present {
@@ -186,7 +193,8 @@ impl BlockSource {
         let (run, section) = (self.run.clone(), self.section);
         let mut rows = BlockRows { run, section, block: read.block, range: 0..block.rows, keep: None, untils: None };
         let spans = &plan.spans[read.spans.clone()];
-        if spans[0].covers(&block.first_key, &block.last_key) {
+        let pattern = plan.pattern.as_ref().filter(|pattern| pattern.verdict(block) != Some(true));
+        if pattern.is_none() && spans[0].covers(&block.first_key, &block.last_key) {
             return Ok(rows);
         }
         let keys = self.run.keys(section, read.block, plan.stack.spec(), reader)?;
@@ -195,6 +203,9 @@ impl BlockSource {
             let start = search_keys(&keys, end, |key| *key < *span.start);
             end = search_keys(&keys, start, |key| !span.ends_before(key));
             ranges.extend((start < end).then_some(start..end));
+        }
+        if let Some(pattern) = pattern {
+            ranges = pattern.narrow(&keys, ranges);
         }
         rows.range = ranges.first().zip(ranges.last()).map_or(0..0, |(first, last)| first.start..last.end);
         if ranges.len() > 1 {
@@ -250,7 +261,13 @@ pub(super) struct MemorySource {
 }
 
 impl MemorySource {
-    pub fn new(layer: usize, memstore: &Arc<Memstore>, section: Section, spans: Arc<[Span]>, waiting: Range<usize>) -> Self {
+    pub fn new(
+        layer: usize,
+        memstore: &Arc<Memstore>,
+        section: Section,
+        spans: Arc<[Span]>,
+        waiting: Range<usize>,
+    ) -> Self {
         Self { layer, memstore: memstore.clone(), section, spans, waiting, rest: None }
     }
 
@@ -272,6 +289,9 @@ impl MemorySource {
         }
         if reverse {
             rows.reverse();
+        }
+        if let Some(pattern) = &plan.pattern {
+            pattern.retain(&mut rows);
         }
         if self.section != Section::Shadows {
             self.end_shadowed(&mut rows, plan, reader)?;

@@ -7,13 +7,17 @@ use arrow::compute::concat_batches;
 
 use super::changes::{Changes, Halves};
 use super::output::Output;
-use super::{Cursor, Field, KeySet, Order, Plan, ReadMode, ScanRequest, Shape, TableStatistics, estimate, schema_of, to_batch};
+use super::pattern::StoredPattern;
+use super::{
+    Cursor, Field, KeySet, Order, Plan, ReadMode, ScanRequest, Shape, TableStatistics, estimate, schema_of, to_batch,
+};
+use crate::column::Summary;
 use crate::commit::ReadSet;
 use crate::layer::{Chunk, Stack, Window};
 use crate::rowkey::Span;
 use crate::table::Snapshot;
 use crate::transaction::OwnWrites;
-use crate::{Error, Result, Store, TableId, TableSpec, TimeRange, Timestamp};
+use crate::{ColumnId, Error, Result, Store, TableId, TableSpec, TimeRange, Timestamp};
 
 /// An unchanging picture of every table: a snapshot of the commits, under the writes that its transaction had made
 /// when the view was taken. It never waits for a writer, and may outlive its transaction.
@@ -72,6 +76,11 @@ impl View {
         })
     }
 
+    /// A column's summaries in some evenly spaced blocks, and in the last of each run.
+    pub fn sample_summaries(&self, table: TableId, column: ColumnId) -> Result<Vec<Summary>> {
+        Ok(estimate::sample_summaries(&self.stack(table)?, column))
+    }
+
     /// The present rows that have these rowkeys (salt byte included), in the order given. A key without a row is left out.
     pub async fn get(&self, table: TableId, rowkeys: &[&[u8]], fields: &[Field]) -> Result<RecordBatch> {
         let stack = self.stack(table)?;
@@ -95,7 +104,9 @@ impl View {
     /// Waits only if `as_of` is the time of a commit that is being synced.
     pub async fn scan(&self, request: ScanRequest, partitions: usize) -> Result<Vec<Cursor>> {
         let (stack, window) = match (request.mode, request.as_of) {
-            (ReadMode::Changes { .. }, Some(_)) => return Err(Error::Internal("changes were asked as of a time".into())),
+            (ReadMode::Changes { .. }, Some(_)) => {
+                return Err(Error::Internal("changes were asked as of a time".into()));
+            }
             (ReadMode::Changes { since }, None) => self.changed_since(request.table, since).await?,
             (_, Some(time)) => (self.stack_as_of(request.table, time).await?, Window::At(time)),
             (_, None) => (self.stack(request.table)?, Window::Present),
@@ -108,6 +119,7 @@ impl View {
         let output = Output::new(&request, stack.definition.clone(), request.as_of.unwrap_or(self.time))?;
         let plan = |shape| Plan {
             across_buckets: request.order != Order::Any && stack.spec().key.salt_buckets.is_some(),
+            pattern: request.pattern.clone().map(|pattern| StoredPattern::new(pattern, &stack.spec().key)),
             stack,
             shadows: false,
             window,
@@ -151,7 +163,8 @@ impl View {
         if time > now {
             return Err(Error::FutureTime { asked: time, now });
         }
-        let at_hand = if time <= self.snapshot.through { Some(self.snapshot.clone()) } else { shared.log.try_settled_snapshot() };
+        let at_hand =
+            if time <= self.snapshot.through { Some(self.snapshot.clone()) } else { shared.log.try_settled_snapshot() };
         let snapshot = match at_hand {
             Some(snapshot) => snapshot,
             None => self.store.blocking(|shared| Ok(shared.log.settled_snapshot())).await?,
@@ -176,7 +189,8 @@ impl View {
         let oldest = stack.definition.oldest_readable(now);
         if since < oldest {
             let forgotten = self.snapshot.tables.get(&id).map_or(Timestamp::MIN, |table| table.forgotten);
-            let (layers, too_old) = (stack.clone(), commits.intersect(TimeRange { from: Timestamp::MIN, to: oldest.next() }));
+            let (layers, too_old) =
+                (stack.clone(), commits.intersect(TimeRange { from: Timestamp::MIN, to: oldest.next() }));
             if since < forgotten.max(stack.definition.history_from)
                 || self.store.read(move |reader| layers.last_commit_in(too_old, reader)).await?.is_some()
             {

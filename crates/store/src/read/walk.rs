@@ -9,6 +9,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::pattern::StoredPattern;
 use super::source::{BlockSource, MemorySource, Source};
 use super::{Order, ScanCounters};
 use crate::Result;
@@ -36,6 +37,7 @@ pub(crate) struct Plan {
     pub spans: Arc<[Span]>,
     /// Whether each span is one whole key.
     pub whole_keys: bool,
+    pub pattern: Option<StoredPattern>,
     pub order: Order,
     /// Whether the order ignores the salt byte. Each span must then lie in one bucket.
     pub across_buckets: bool,
@@ -53,6 +55,7 @@ impl Plan {
             window,
             spans: Arc::new([Span::all()]),
             whole_keys: false,
+            pattern: None,
             order: Order::Forward,
             across_buckets: false,
             with_keys: true,
@@ -91,7 +94,9 @@ impl Plan {
                     }
                 }
                 Layer::Run(run) => {
-                    for (section, lane) in sections.iter().flat_map(|each| plan.lanes(&plan.spans).map(|lane| (*each, lane))) {
+                    for (section, lane) in
+                        sections.iter().flat_map(|each| plan.lanes(&plan.spans).map(|lane| (*each, lane)))
+                    {
                         let (reads, ruled_out) = BlockSource::plan_reads(&plan, lane, run, section);
                         walks[0].counters.blocks_skipped += ruled_out;
                         let mut hands: Vec<_> = (0..count).map(|_| VecDeque::new()).collect();
@@ -181,8 +186,11 @@ impl Walk {
     /// Takes rows in order from the heads of the first `count` feeds, until one of them runs out.
     fn merge(&mut self, count: usize) -> Result<Chunk> {
         let reverse = self.plan.order == Order::Reverse;
-        let (chunks, mut ranges): (Vec<&Chunk>, Vec<&mut Range<usize>>) =
-            self.feeds[..count].iter_mut().flat_map(|feed| &mut feed.head).map(|(chunk, range)| (&*chunk, range)).unzip();
+        let (chunks, mut ranges): (Vec<&Chunk>, Vec<&mut Range<usize>>) = self.feeds[..count]
+            .iter_mut()
+            .flat_map(|feed| &mut feed.head)
+            .map(|(chunk, range)| (&*chunk, range))
+            .unzip();
         let most = self.allowed.min(CHUNK_ROWS);
         let merged = match (chunks.as_slice(), ranges.as_mut_slice()) {
             ([chunk], [range]) if !reverse => {
@@ -209,7 +217,9 @@ impl Feed {
         let selection = match self.selected.take() {
             Some(selection) => selection,
             None => {
-                let Some(selection) = self.source.next(plan, self.appetite, reader, counters)? else { return Ok(false) };
+                let Some(selection) = self.source.next(plan, self.appetite, reader, counters)? else {
+                    return Ok(false);
+                };
                 counters.rows_read += selection.len() as u64;
                 self.appetite = (self.appetite * 2).min(CHUNK_ROWS);
                 selection
