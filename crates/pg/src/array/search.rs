@@ -26,6 +26,7 @@ pub(super) fn register(routines: &mut Routines) {
         .function("array_position", [AnyCompatibleArray, AnyCompatible, Int4], Int4)
         .defaults(&["1"])
         .columns(position);
+    routines.function("width_bucket", [AnyCompatible, AnyCompatibleArray], Int4).columns(width_bucket);
     routines.function("array_positions", [AnyCompatibleArray, AnyCompatible], Int4.array()).columns(|call| {
         let search = Search::new(call)?;
         let positions = (0..call.rows()).map(|row| Some(search.positions(row)?.map(Some)));
@@ -85,6 +86,21 @@ fn position(call: &Call) -> Result<ArrayRef> {
         (Some(_), None) => bail!(NullValueNotAllowed, "initial position must not be null"),
     };
     Ok(Arc::new((0..call.rows()).map(first).collect::<Result<Int32Array>>()?))
+}
+
+/// How many of the thresholds, which are in ascending order, the value has reached.
+fn width_bucket(call: &Call) -> Result<ArrayRef> {
+    let search = Search::new(call)?;
+    let (values, thresholds) = (&search.arguments[0], &search.arguments[1]);
+    let bucket = |row| {
+        let value = values.single(row);
+        let Some(range) = thresholds.range(row).filter(|_| values.elements.is_valid(value)) else { return Ok(None) };
+        if range.clone().any(|index| thresholds.elements.is_null(index)) {
+            bail!(NullValueNotAllowed, "thresholds array must not contain NULLs");
+        }
+        Ok(Some(range.take_while(|&index| search.key(1, index) <= search.key(0, value)).count() as i32))
+    };
+    Ok(Arc::new((0..call.rows()).map(bucket).collect::<Result<Int32Array>>()?))
 }
 
 #[derive(Clone, Copy)]

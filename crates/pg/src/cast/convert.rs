@@ -60,7 +60,7 @@ fn to_string(call: &Call, context: CastContext) -> Result<ArrayRef> {
     let (from, to) = (call.argument_types()[0].base(), call.result_type());
     let encoder = ColumnEncoder::new(from, &call.arguments()[0], Format::Text, call.session())?;
     let mut builder = StringViewBuilder::with_capacity(call.rows());
-    let mut bytes = Vec::new();
+    let (mut bytes, mut padded) = (Vec::new(), String::new());
     for row in 0..call.rows() {
         if encoder.is_null(row) {
             builder.append_null();
@@ -74,7 +74,7 @@ fn to_string(call: &Call, context: CastContext) -> Result<ArrayRef> {
             (Type::Bpchar, padded) if *to.base() != Type::Bpchar => padded.trim_end_matches(' '),
             (_, text) => text,
         };
-        builder.try_append_value(string::fit(text, to, context)?)?;
+        builder.try_append_value(string::fit(text, to, context, &mut padded)?)?;
     }
     Ok(Arc::new(builder.finish()))
 }

@@ -17,6 +17,7 @@ pub(super) fn convert(call: &Call) -> Result<ArrayRef> {
         (Int2, Oid | Reg(_)) => call.map(|value: i16| i32::from(value).cast_unsigned()),
         (Int4, Oid | Reg(_)) | (Oid | Reg(_), Int4) => call.map(|bits: u32| bits),
         (_, Numeric) => to_numeric(call),
+        (Numeric, Float8) if let Some(floats) = small_decimals_to_floats(array) => Ok(floats),
         (Numeric, Float8) => call.map(|value: crate::Numeric| match value.to_f64() {
             float if float.is_normal() || value.is_zero() => Ok(float),
             _ => parse_float(&value.to_string()),
@@ -33,6 +34,15 @@ pub(super) fn convert(call: &Call) -> Result<ArrayRef> {
         _ => exactly(array, to),
     };
     modifier::check_signs(converted?, to)
+}
+
+/// Decimals whose digits and divisor are both exact as floats, so that one division rounds correctly.
+fn small_decimals_to_floats(array: &ArrayRef) -> Option<ArrayRef> {
+    const EXACT_POWER_MAX: i8 = 22;
+    let decimals = array.as_primitive_opt::<Decimal128Type>().filter(|decimals| decimals.scale() <= EXACT_POWER_MAX)?;
+    let divisor = 10i128.pow(decimals.scale() as u32) as f64;
+    let are_small = decimals.values().iter().all(|value| value.unsigned_abs() < 1 << f64::MANTISSA_DIGITS);
+    are_small.then(|| std::sync::Arc::new(decimals.unary::<_, Float64Type>(|value| value as i64 as f64 / divisor)) as _)
 }
 
 /// Arrow's own cast, for a value that must fit.

@@ -22,7 +22,7 @@ use crate::cast::map_elements;
 use crate::datetime::Interval;
 use crate::numeric::SCALE_BYTES;
 use crate::routine::{Function, Role, columns_kernel};
-use crate::{Result, Type, Typed, Typing, bail, json};
+use crate::{Modifier, Result, Type, Typed, Typing, bail, json};
 
 impl Type {
     /// Whether values of this type are their own comparable form.
@@ -60,6 +60,14 @@ impl Typing {
         Ok(self.comparable_typed(value)?.expr)
     }
 
+    /// What to group by in place of `value`, where order does not matter. Values of one `char(n)` are padded alike.
+    pub fn groupable(&mut self, value: Typed) -> Result<Expr> {
+        match value.ty.modifier() {
+            Some(Modifier::Length(_)) => Ok(value.expr),
+            _ => self.comparable(value),
+        }
+    }
+
     /// The comparable form, with a type that has its Arrow form.
     pub fn comparable_typed(&mut self, value: Typed) -> Result<Typed> {
         let value = self.known(value)?;
@@ -86,10 +94,7 @@ pub fn comparable_array(ty: &Type, array: &ArrayRef) -> Result<ArrayRef> {
                 values.map(|bytes| bytes.map(|bytes| &bytes[..bytes.len().saturating_sub(SCALE_BYTES)])),
             ))
         }
-        Type::Bpchar => {
-            let values = array.as_string_view().iter();
-            Arc::new(StringViewArray::from_iter(values.map(|text| text.map(|text| text.trim_end_matches(' ')))))
-        }
+        Type::Bpchar => unpadded(array),
         Type::Interval => {
             let intervals = array.as_primitive::<IntervalMonthDayNanoType>();
             let spans = intervals.unary::<_, Decimal128Type>(|value| Interval::from_arrow(value).span());
@@ -117,6 +122,15 @@ pub fn comparable_array(ty: &Type, array: &ArrayRef) -> Result<ArrayRef> {
         }
         _ => sort_keys(map_elements(array, |elements| comparable_array(ty.element().unwrap_or(ty), elements))?)?,
     })
+}
+
+fn unpadded(array: &ArrayRef) -> ArrayRef {
+    let texts = array.as_string_view();
+    if texts.bytes_iter().all(|bytes| bytes.last() != Some(&b' ')) {
+        return array.clone();
+    }
+    let trim = |text: &str| text.bytes().rposition(|byte| byte != b' ').map_or(0, |last| last + 1);
+    Arc::new(StringViewArray::from_iter(texts.iter().map(|text| text.map(|text| &text[..trim(text)]))))
 }
 
 fn canonical_floats<T: ArrowPrimitiveType<Native: Float>>(array: &ArrayRef) -> ArrayRef {

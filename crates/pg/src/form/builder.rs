@@ -130,7 +130,11 @@ fn reader(ty: &Type, session: &Arc<dyn Session>, rows: usize) -> Box<dyn Reader>
                 shape: ListShape::new(rows),
                 elements: ColumnBuilder::new(element, session, rows),
             }),
-            None => Box::new(Strings { ty: ty.clone(), builder: StringViewBuilder::with_capacity(rows) }),
+            None => Box::new(Strings {
+                ty: ty.clone(),
+                builder: StringViewBuilder::with_capacity(rows),
+                rewritten: String::new(),
+            }),
         },
     }
 }
@@ -214,15 +218,20 @@ where
 struct Strings {
     ty: Type,
     builder: StringViewBuilder,
+    /// Room for a value that differs from its input.
+    rewritten: String,
 }
 
 impl Reader for Strings {
     fn text(&mut self, text: &str) -> Result<()> {
         let value = match self.ty {
-            Type::Text => text.into(),
-            Type::Json => json::validate(text).map(|()| text.into())?,
-            Type::Jsonb => json::normalize(text)?.into(),
-            _ => string::fit(text, &self.ty, CastContext::Assignment)?,
+            Type::Text => text,
+            Type::Json => json::validate(text).map(|()| text)?,
+            Type::Jsonb => {
+                self.rewritten = json::normalize(text)?;
+                &self.rewritten
+            }
+            _ => string::fit(text, &self.ty, CastContext::Assignment, &mut self.rewritten)?,
         };
         Ok(self.builder.try_append_value(value)?)
     }

@@ -42,7 +42,7 @@ pub(super) fn write_float<F: Float>(value: F, extra_digits: i32, out: &mut Vec<u
     } else if extra_digits <= 0 {
         let digits = (F::DIGITS + extra_digits).max(1);
         write_general(&format!("{value:.*e}", digits as usize - 1), digits, out);
-    } else if (1e-4..10f64.powi(F::DIGITS)).contains(&magnitude) {
+    } else if value.is_zero() || (1e-4..10f64.powi(F::DIGITS)).contains(&magnitude) {
         let mut buffer = ryu::Buffer::new();
         let text = buffer.format_finite(value);
         out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes());

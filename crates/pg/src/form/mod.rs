@@ -18,6 +18,7 @@ pub use builder::ColumnBuilder;
 pub use encoder::ColumnEncoder;
 pub(crate) use float::{Float, parse_float};
 pub use scalar::parse_bool;
+pub(crate) use scalar::unescape_bytea;
 
 use crate::{Result, Session, Type, bail};
 

@@ -56,7 +56,7 @@ pub(super) fn reg_name(oid: u32, kind: Reg, session: &dyn Session) -> String {
 }
 
 /// Hexadecimal after `\x`, or else text with octal escapes.
-pub(crate) fn parse_bytea(text: &str) -> Result<Vec<u8>> {
+pub(super) fn parse_bytea(text: &str) -> Result<Vec<u8>> {
     if let Some(digits) = text.strip_prefix("\\x") {
         let mut bytes = Vec::with_capacity(digits.len() / 2);
         for run in digits.split(is_space) {
@@ -68,6 +68,10 @@ pub(crate) fn parse_bytea(text: &str) -> Result<Vec<u8>> {
         }
         return Ok(bytes);
     }
+    unescape_bytea(text)
+}
+
+pub(crate) fn unescape_bytea(text: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(text.len());
     let mut rest = text.as_bytes();
     loop {

@@ -2,14 +2,13 @@
 
 use std::f64::consts::PI;
 
-use arrow::compute::kernels::numeric;
 use arrow::datatypes::ArrowNativeType;
 use num_traits::Float;
 
-use super::integer::{ArrowKernel, register_plus};
+use super::integer::register_plus;
 use crate::Type::{Float4, Float8, Int4};
 use crate::numeric::{check_logarithm, check_power, negative_root};
-use crate::routine::native_values;
+
 use crate::typing::exactly;
 use crate::{Error, Primitive, Result, Routines, Type, bail};
 
@@ -51,33 +50,33 @@ pub(super) fn register(routines: &mut Routines) {
 }
 
 fn register_arithmetic<F: Primitive + Float + ArrowNativeType>(routines: &mut Routines, ty: Type) {
-    type Checked<F> = fn(F, F) -> Result<F>;
-    let operators: [(_, ArrowKernel, Checked<F>); 4] = [
-        ("+", numeric::add, |left, right| checked_float(left + right, left.is_infinite() || right.is_infinite(), true)),
-        ("-", numeric::sub, |left, right| checked_float(left - right, left.is_infinite() || right.is_infinite(), true)),
-        ("*", numeric::mul, |left, right| {
-            checked_float(left * right, left.is_infinite() || right.is_infinite(), left.is_zero() || right.is_zero())
-        }),
-        ("/", numeric::div, |left, right| match right.is_zero() && !left.is_nan() {
-            true => Err(Error::division_by_zero()),
-            false => checked_float(left / right, left.is_infinite(), left.is_zero() || right.is_infinite()),
-        }),
-    ];
-    for (symbol, kernel, checked) in operators {
-        let can_underflow = matches!(symbol, "*" | "/");
-        let is_suspect = move |value: &F| !value.is_finite() | (can_underflow & value.is_zero());
-        routines.function(symbol, [ty.clone(), ty.clone()], ty.clone()).columns(move |call| {
-            let results = kernel(call.datum(0).as_ref(), call.datum(1).as_ref())?;
-            let values = native_values::<F>(&results);
-            match values.is_some_and(|values| !values.iter().fold(false, |found, value| found | is_suspect(value))) {
-                true => Ok(results),
-                false => call.map(checked),
-            }
-        });
-    }
+    register_operator(routines, "+", &ty, F::add, |_, _| true);
+    register_operator(routines, "-", &ty, F::sub, |_, _| true);
+    register_operator(routines, "*", &ty, F::mul, |left: F, right: F| left.is_zero() | right.is_zero());
+    register_operator(routines, "/", &ty, F::div, |left: F, right: F| left.is_zero() | right.is_infinite());
     routines.function("-", [ty.clone()], ty.clone()).rows(|value: F| -value);
     routines.function("abs", [ty.clone()], ty.clone()).rows(F::abs);
     register_plus(routines, ty);
+}
+
+fn register_operator<F: Primitive + Float + ArrowNativeType>(
+    routines: &mut Routines,
+    symbol: &'static str,
+    ty: &Type,
+    operator: impl Fn(F, F) -> F + Copy + Send + Sync + 'static,
+    may_be_zero: impl Fn(F, F) -> bool + Copy + Send + Sync + 'static,
+) {
+    let quick = move |left, right| {
+        let value = operator(left, right);
+        (value, !value.is_finite() | (value.is_zero() & !may_be_zero(left, right)))
+    };
+    let exact = move |left: F, right: F| {
+        if symbol == "/" && right.is_zero() && !left.is_nan() {
+            return Err(Error::division_by_zero());
+        }
+        checked_float(operator(left, right), left.is_infinite() || right.is_infinite(), may_be_zero(left, right))
+    };
+    routines.function(symbol, [ty.clone(), ty.clone()], ty.clone()).columns(move |call| call.arithmetic(quick, exact));
 }
 
 type Function = fn(f64) -> Result<f64>;
@@ -160,7 +159,12 @@ fn power(base: f64, exponent: f64) -> Result<f64> {
 }
 
 fn width_bucket(value: f64, low: f64, high: f64, count: i32) -> Result<i32> {
-    check_buckets(count, value.is_nan() || low.is_nan() || high.is_nan(), low.is_finite() && high.is_finite(), low == high)?;
+    check_buckets(
+        count,
+        value.is_nan() || low.is_nan() || high.is_nan(),
+        low.is_finite() && high.is_finite(),
+        low == high,
+    )?;
     let share = (value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0);
     bucket((share * f64::from(count)).floor().clamp(-1.0, count.into()) as i32)
 }

@@ -3,7 +3,9 @@
 //! Sums and products of decimals have a scale that is known while binding, so they stay 128-bit integers. Everything
 //! else goes through [`Numeric`].
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::DECIMAL128_MAX_PRECISION;
+use datafusion::common::ScalarValue;
 
 use super::float::{bucket, check_buckets};
 use super::integer::register_plus;
@@ -66,10 +68,18 @@ pub(super) fn register(routines: &mut Routines) {
         ("log", |base, value| value.log(base)),
     ];
     for (name, function) in binary {
-        routines.function(name, [NUMERIC, NUMERIC], NUMERIC).rows(move |left: Numeric, right: Numeric| function(&left, &right));
+        routines
+            .function(name, [NUMERIC, NUMERIC], NUMERIC)
+            .rows(move |left: Numeric, right: Numeric| function(&left, &right));
     }
-    routines.function("round", [NUMERIC, Int4], NUMERIC).defaults(&["0"]).rows(|value: Numeric, scale: i32| value.round(scale));
-    routines.function("trunc", [NUMERIC, Int4], NUMERIC).defaults(&["0"]).rows(|value: Numeric, scale: i32| value.trunc(scale));
+    routines
+        .function("round", [NUMERIC, Int4], NUMERIC)
+        .defaults(&["0"])
+        .rewrite(|typing, arguments, _| round(typing, exactly(arguments)?));
+    routines
+        .function("trunc", [NUMERIC, Int4], NUMERIC)
+        .defaults(&["0"])
+        .rows(|value: Numeric, scale: i32| value.trunc(scale));
     routines.function("scale", [NUMERIC], Int4).rows(|value: Numeric| value.scale());
     routines.function("min_scale", [NUMERIC], Int4).rows(|value: Numeric| value.trim_scale().scale());
     routines.function("factorial", [Int8], NUMERIC).rows(factorial);
@@ -107,7 +117,8 @@ impl Operation {
     }
 
     fn bind(self, typing: &mut Typing, mut operands: [Typed; 2]) -> Result<Typed> {
-        if let [Some(left), Some(right)] = operands.each_ref().map(|operand| Numeric::from_scalar(operand.as_literal()?))
+        if let [Some(left), Some(right)] =
+            operands.each_ref().map(|operand| Numeric::from_scalar(operand.as_literal()?))
             && let Ok(constant) = self.exact(&left, &right)
         {
             return Ok(Typed::numeric(&constant));
@@ -122,13 +133,9 @@ impl Operation {
             }
         }
         Ok(typing.kernel(self.symbol(), operands.into(), result, move |call| match self {
-            Self::Add => call.map(|left: i128, right: i128| within_decimal(left.checked_add(right))),
-            Self::Subtract => call.map(|left: i128, right: i128| within_decimal(left.checked_sub(right))),
-            Self::Multiply => call.map(|left: i128, right: i128| match (i64::try_from(left), i64::try_from(right)) {
-                // One machine multiplication, which cannot overflow.
-                (Ok(left), Ok(right)) => Ok(i128::from(left) * i128::from(right)),
-                _ => within_decimal(left.checked_mul(right)),
-            }),
+            Self::Add => decimal_arithmetic(call, i128::wrapping_add, i128::checked_add),
+            Self::Subtract => decimal_arithmetic(call, i128::wrapping_sub, i128::checked_sub),
+            Self::Multiply => decimal_arithmetic(call, i128::wrapping_mul, i128::checked_mul),
         }))
     }
 
@@ -142,7 +149,8 @@ impl Operation {
         };
         // An operand that was declared or written with that many digits may well use them.
         let is_huge = |operand: &Typed, whole| {
-            whole >= DECIMAL128_MAX_PRECISION - CHECKED_SCALE_MAX as u8 && (operand.ty.typmod() >= 0 || operand.as_literal().is_some())
+            whole >= DECIMAL128_MAX_PRECISION - CHECKED_SCALE_MAX as u8
+                && (operand.ty.typmod() >= 0 || operand.as_literal().is_some())
         };
         let precision = whole + scale as u8;
         if precision > DECIMAL128_MAX_PRECISION && (is_huge(left, left_whole) || is_huge(right, right_whole)) {
@@ -150,6 +158,19 @@ impl Operation {
         }
         Some((decimal_result(precision, scale)?, scale))
     }
+}
+
+/// Operands that fit in 64 bits, as nearly all do, cannot overflow a decimal, and multiply in one instruction.
+fn decimal_arithmetic(
+    call: &Call,
+    wrapping: impl Fn(i128, i128) -> i128,
+    checked: impl Fn(i128, i128) -> Option<i128>,
+) -> Result<ArrayRef> {
+    let narrow = |value: i128| i128::from(value as i64);
+    call.arithmetic(
+        |left, right| (wrapping(narrow(left), narrow(right)), (narrow(left) != left) | (narrow(right) != right)),
+        |left, right| within_decimal(checked(left, right)),
+    )
 }
 
 #[inline]
@@ -164,6 +185,19 @@ fn too_many_digits() -> Error {
         .with_hint("Cast an operand to numeric with no precision.")
 }
 
+/// Rounding a decimal to a constant scale is a cast to another decimal.
+fn round(typing: &mut Typing, [value, scale]: [Typed; 2]) -> Result<Typed> {
+    if let (Some((precision, own_scale)), Some(&ScalarValue::Int32(Some(scale @ 0..)))) =
+        (value.ty.decimal(), scale.as_literal())
+        && scale < own_scale.into()
+    {
+        return typing.cast(value, &Type::known_scale(precision, scale as i8), CastContext::Explicit);
+    }
+    Ok(typing.kernel("round", vec![value, scale], Type::Numeric, |call| {
+        call.map(|value: Numeric, scale: i32| value.round(scale))
+    }))
+}
+
 fn factorial(count: i64) -> Result<Numeric> {
     match count {
         ..0 => bail!(NumericValueOutOfRange, "factorial of a negative number is undefined"),
@@ -173,7 +207,12 @@ fn factorial(count: i64) -> Result<Numeric> {
 }
 
 fn width_bucket(value: Numeric, low: Numeric, high: Numeric, count: i32) -> Result<i32> {
-    check_buckets(count, value.is_nan() || low.is_nan() || high.is_nan(), low.is_finite() && high.is_finite(), low == high)?;
+    check_buckets(
+        count,
+        value.is_nan() || low.is_nan() || high.is_nan(),
+        low.is_finite() && high.is_finite(),
+        low == high,
+    )?;
     let count = Numeric::from(i64::from(count));
     let before = value.minus(&low)?.times(&count)?.quotient(&high.minus(&low)?, 0, Rounding::Down)?;
     bucket(before.clamp((-1).into(), count).to_integer("integer")?)

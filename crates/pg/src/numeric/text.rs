@@ -76,7 +76,12 @@ pub(crate) fn parse_decimal(text: &str, precision: u8, scale: i8) -> Option<i128
 }
 
 pub(crate) fn write_decimal(unscaled: i128, scale: i8, out: &mut Vec<u8>) {
-    write_digits(unscaled < 0, itoa::Buffer::new().format(unscaled.unsigned_abs()).as_bytes(), scale as usize, out);
+    let (mut buffer, magnitude) = (itoa::Buffer::new(), unscaled.unsigned_abs());
+    let digits = match u64::try_from(magnitude) {
+        Ok(small) => buffer.format(small),
+        Err(_) => buffer.format(magnitude),
+    };
+    write_digits(unscaled < 0, digits.as_bytes(), scale as usize, out);
 }
 
 fn write_digits(is_negative: bool, digits: &[u8], scale: usize, out: &mut Vec<u8>) {

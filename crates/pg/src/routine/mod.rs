@@ -22,6 +22,7 @@ mod function;
 mod general;
 mod output;
 pub(crate) mod resolve;
+mod vector;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -33,8 +34,8 @@ pub(crate) use argument::native_values;
 pub use argument::{Argument, Arguments, Column, Primitive, Rest, RowClosure, RowFunction};
 pub use function::Call;
 pub(crate) use function::{Function, Kernel, Role, columns_kernel, rows_kernel};
-pub use output::Output;
 pub(crate) use output::ListShape;
+pub use output::Output;
 
 use crate::aggregate::Aggregation;
 use crate::{Result, Type, Typed, Typing};

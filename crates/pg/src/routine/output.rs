@@ -11,8 +11,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, BinaryViewBuilder, BooleanBuilder, FixedSizeBinaryBuilder, GenericByteViewBuilder, ListArray,
-    NullBufferBuilder, StringViewBuilder, StructArray, make_array, new_empty_array,
+    Array, ArrayData, ArrayRef, BinaryViewBuilder, BooleanBuilder, FixedSizeBinaryBuilder, GenericByteViewBuilder,
+    ListArray, NullBufferBuilder, StringViewBuilder, StructArray, make_array, new_empty_array,
 };
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType};
@@ -36,7 +36,7 @@ pub trait Output: Sized {
 }
 
 /// A fixed-width array of any Arrow type whose width is `N`'s.
-fn native_array<N: ArrowNativeType>(
+pub(super) fn native_array<N: ArrowNativeType>(
     values: Vec<N>,
     nulls: Option<NullBuffer>,
     data_type: &DataType,
@@ -84,7 +84,11 @@ const SMALL_VALUE_BYTES: usize = 4096;
 fn append_bounded<T: ByteViewType>(builder: &mut GenericByteViewBuilder<T>, value: &T::Native) -> Result<()> {
     let size = AsRef::<[u8]>::as_ref(value).len();
     if size > SMALL_VALUE_BYTES && builder.allocated_size() + size > COLUMN_BYTES_MAX {
-        return Err(error!(ProgramLimitExceeded, "a function's results for one batch of rows exceed {} MB", COLUMN_BYTES_MAX >> 20));
+        return Err(error!(
+            ProgramLimitExceeded,
+            "a function's results for one batch of rows exceed {} MB",
+            COLUMN_BYTES_MAX >> 20
+        ));
     }
     Ok(builder.try_append_value(value)?)
 }

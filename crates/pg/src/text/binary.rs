@@ -143,25 +143,8 @@ fn decode(text: &str, format: &str) -> Result<Vec<u8>> {
         "base64" => {
             STANDARD.decode(unspaced()).map_err(|cause| error!(InvalidParameterValue, "invalid base64 data: {cause}"))
         }
-        "escape" => unescape(text.as_bytes()),
+        "escape" => crate::form::unescape_bytea(text),
         _ => Err(unknown_format(format)),
-    }
-}
-
-fn unescape(mut rest: &[u8]) -> Result<Vec<u8>> {
-    let mut out = Vec::with_capacity(rest.len());
-    loop {
-        let (byte, length) = match *rest {
-            [] => return Ok(out),
-            [b'\\', b'\\', ..] => (b'\\', 2),
-            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
-                ((a & 7) << 6 | (b & 7) << 3 | (c & 7), 4)
-            }
-            [b'\\', ..] => bail!(InvalidTextRepresentation, "invalid input syntax for type bytea"),
-            [byte, ..] => (byte, 1),
-        };
-        out.push(byte);
-        rest = &rest[length..];
     }
 }
 

@@ -6,6 +6,7 @@ mod binary;
 mod convert;
 mod format;
 mod like;
+mod names;
 mod number;
 mod quote;
 mod recent;
@@ -27,6 +28,7 @@ pub(crate) fn register(routines: &mut Routines) {
     binary::register(routines);
     format::register(routines);
     like::register(routines);
+    names::register(routines);
     number::register(routines);
     regex::register(routines);
     strings::register(routines);
@@ -58,7 +60,7 @@ pub(crate) fn join(pieces: impl IntoIterator<Item = impl AsRef<str>>, separator:
 }
 
 /// The byte at which character number `characters` (from 0) starts, or the end.
-fn byte_offset(text: &str, characters: usize) -> usize {
+pub(crate) fn byte_offset(text: &str, characters: usize) -> usize {
     let ascii = characters.min(text.len());
     if text.as_bytes()[..ascii].is_ascii() {
         return ascii;
