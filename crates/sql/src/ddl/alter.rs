@@ -8,7 +8,30 @@ use super::Change;
 use super::constraint::constraint_mut;
 use super::drop::Target;
 use crate::catalog::{Header, Object, Oid, QualifiedName, Relation, Rule, Table};
-use crate::syntax::ddl::{Alteration, ColumnChange, ObjectKind};
+use crate::syntax::ddl::{Alteration, ColumnChange, ObjectKind, RuleDefinition};
+
+/// As in PostgreSQL, a statement's clauses run in this order, whatever the order written. New types follow the drops.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Pass {
+    Drop,
+    AddColumn,
+    Change,
+    AddKey,
+    AddConstraint,
+}
+
+impl Pass {
+    fn of(alteration: &Alteration) -> Self {
+        match alteration {
+            Alteration::DropColumn { .. } | Alteration::DropConstraint { .. } => Self::Drop,
+            Alteration::Column(_, change) if change.is_drop() => Self::Drop,
+            Alteration::AddColumn { .. } => Self::AddColumn,
+            Alteration::AddConstraint(added) if !matches!(added.rule, RuleDefinition::ForeignKey(_)) => Self::AddKey,
+            Alteration::AddConstraint(_) | Alteration::ValidateConstraint(_) => Self::AddConstraint,
+            _ => Self::Change,
+        }
+    }
+}
 
 impl Change<'_> {
     pub async fn alter(
@@ -30,23 +53,25 @@ impl Change<'_> {
         }
         self.check_owns(&relation)?;
 
-        // As in PostgreSQL, drops come first and new constraints last, whatever the order written.
-        let mut ordered: Vec<&Alteration> = alterations.iter().collect();
-        ordered.sort_by_key(|alteration| match alteration {
-            Alteration::DropColumn { .. } | Alteration::DropConstraint { .. } => 0,
-            Alteration::AddConstraint(_) | Alteration::ValidateConstraint(_) => 2,
-            _ => 1,
-        });
-        let mut options = Vec::new();
-        for alteration in ordered {
+        let (mut steps, mut retypes, mut options) = (Vec::new(), Vec::new(), Vec::new());
+        for alteration in alterations {
             match alteration {
                 Alteration::Tuning(clause) => self.note_no_effect(clause),
                 Alteration::Options(some) => options.extend_from_slice(some),
-                _ => {
-                    self.alter_once(&self.catalog().resolve_text(&self.path, &relation.oid().to_string())?, alteration)
-                        .await?
-                }
+                Alteration::Retype(retype) => retypes.push(&**retype),
+                step => steps.push(step),
             }
+        }
+        steps.sort_by_key(|step| Pass::of(step));
+        let (drops, others) = steps.split_at(steps.partition_point(|step| Pass::of(step) == Pass::Drop));
+        for step in drops {
+            self.alter_once(relation.oid(), step).await?;
+        }
+        if !retypes.is_empty() {
+            self.retype(relation.clone().into_table()?.oid(), &retypes).await?;
+        }
+        for step in others {
+            self.alter_once(relation.oid(), step).await?;
         }
         if options.is_empty() {
             return Ok(());
@@ -59,7 +84,8 @@ impl Change<'_> {
         self.put_table(table).await.map(drop)
     }
 
-    async fn alter_once(&mut self, relation: &Relation, alteration: &Alteration) -> Result<()> {
+    async fn alter_once(&mut self, oid: Oid, alteration: &Alteration) -> Result<()> {
+        let relation = &self.catalog().relation(oid).ok_or_else(|| Error::internal("an altered relation has gone"))?;
         match (relation, alteration) {
             (Relation::Index { table, oid }, Alteration::Rename(name)) => self.rename_index(table, *oid, name).await,
             (Relation::Index { .. }, _) => bail!(WrongObjectType, "index \"{}\" can only be renamed", relation.name()),

@@ -1,24 +1,21 @@
-//! Adding and changing columns. Only a new type, or a default that differs by row, rewrites the table.
+//! Adding and changing columns. Adding one rewrites the table only if its default differs by row.
 
 use std::sync::Arc;
 
-use bennu_pg::{CastContext, Modifier, Result, SqlState, Type, Typed, bail, error};
-use bennu_store::ColumnId;
+use bennu_pg::{Result, Typed, bail, error};
 use bennu_store::value::Datum;
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::Volatility;
-use sqlparser::ast;
 
 use super::constraint::check_table;
 use super::drop::Target;
 use super::expression::{relabel, volatility};
 use super::rows::Conversions;
 use super::{Change, column};
-use crate::bind::{Clause, type_of};
-use crate::catalog::{Column, ColumnDefault, IndexTerm, Oid, Rule, Table, View, to_ident};
+use crate::bind::Clause;
+use crate::catalog::{Column, ColumnDefault, Oid, Table, View};
 use crate::execute::Compiled;
-use crate::syntax::ddl::{ColumnChange, ColumnDefinition, ColumnName, SequenceOption};
-use crate::write;
+use crate::syntax::ddl::{ColumnChange, ColumnDefinition, ColumnName};
 
 impl Change<'_> {
     pub async fn add_column(&mut self, oid: Oid, definition: &ColumnDefinition, if_not_exists: bool) -> Result<()> {
@@ -82,9 +79,6 @@ impl Change<'_> {
                 column::check_name_is_free(table, column.family, name)?;
                 draft.column_mut(id)?.name = name.clone();
                 relabel(&mut draft)?;
-            }
-            (ColumnChange::Retype { ty, using }, _) => {
-                return self.retype(table, column, type_of(ty)?, using.as_ref()).await;
             }
             (ColumnChange::Tuning(setting), _) => self.note_no_effect(setting),
 
@@ -155,102 +149,6 @@ impl Change<'_> {
         }
     }
 
-    async fn retype(&mut self, old: &Arc<Table>, column: &Column, ty: Type, using: Option<&ast::Expr>) -> Result<()> {
-        let (id, name) = (column.id, &column.label);
-        column::check_storable(name, &ty)?;
-        if let Some(view) = self.catalog().views_using(old.oid(), id).next() {
-            let detail = format!("{} depends on column \"{name}\"", self.title(Target::Object(view.header.oid)));
-            return Err(
-                error!(FeatureNotSupported, "cannot alter type of a column used by a view or rule").with_detail(detail)
-            );
-        }
-        if old.columns.iter().filter_map(Column::generated).any(|from| from.columns.contains(&id)) {
-            bail!(FeatureNotSupported, "cannot alter type of a column used by a generated column");
-        }
-        let itself = ast::Expr::Identifier(to_ident(name));
-        let (conversion, value) = self.row_expression(old, using.unwrap_or(&itself), Clause::Check)?;
-        if !self.binder().typing.can_cast(&value.ty, &ty, CastContext::Assignment) {
-            let error =
-                error!(DatatypeMismatch, "column \"{name}\" cannot be cast automatically to type {}", ty.plain());
-            return Err(error.with_hint(format!("You might need to specify \"USING {itself}::{ty}\".")));
-        }
-
-        let mut table = Table::clone(old);
-        table.column_mut(id)?.ty = ty.clone();
-        self.retype_default(&mut table, id).await?;
-        self.rebind_expressions(&mut table)?;
-        if using.is_none() && holds_every_value(&ty, &column.ty) {
-            return self.put_table(table).await.map(drop);
-        }
-        self.rewrite(table, Conversions::from([(id, conversion.text)])).await?;
-
-        let catalog = self.catalog().clone();
-        let table = self.table(old.oid())?;
-        let from_it = table
-            .foreign_keys()
-            .filter(|(_, key)| key.columns.contains(&id))
-            .map(|(constraint, key)| (&table, constraint, key));
-        let to_it = catalog.references_to(table.oid()).filter(|(_, _, key)| key.parent_columns.contains(&id));
-        for (child, constraint, key) in from_it.chain(to_it).collect::<Vec<_>>() {
-            self.check_key_types(child, &constraint.name, key)?;
-            self.editor.put_table(child.clone(), None).await?;
-            self.rebind_parent(constraint).await?;
-            if constraint.validated {
-                write::validate(&self.reader()?, child, constraint).await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn retype_default(&mut self, table: &mut Table, id: ColumnId) -> Result<()> {
-        let column = table.column_mut(id)?.clone();
-        match &column.default {
-            Some(ColumnDefault::Expression(default) | ColumnDefault::Generated(default)) => {
-                let clause = if column.generated().is_some() { Clause::Generated } else { Clause::Default };
-                self.column_value(table, &column, &default.parse()?, clause).map(drop).map_err(|error| {
-                    let (name, ty) = (&column.label, column.ty.plain());
-                    let refusal = format!("default for column \"{name}\" cannot be cast automatically to type {ty}");
-                    bennu_pg::Error::new(SqlState::DatatypeMismatch, refusal).with_detail(&error.message)
-                })
-            }
-            Some(ColumnDefault::Sequence(oid)) => match self.catalog().sequence(*oid).cloned() {
-                Some(sequence) if column.identity.is_some() => {
-                    let ty = ast::DataType::Custom(vec![ast::Ident::new(column.ty.name())].into(), Vec::new());
-                    self.alter_sequence(&sequence, &[SequenceOption::As(ty)]).await
-                }
-                _ if !column.ty.is_integer() => {
-                    let call = crate::syntax::parse_expression(&format!("nextval('{oid}'::regclass)"))?;
-                    table.column_mut(id)?.default = self.default(table, &column, &call)?;
-                    Ok(())
-                }
-                _ => Ok(()),
-            },
-            Some(ColumnDefault::RowId) | None => Ok(()),
-        }
-    }
-
-    /// Checks that a table's expressions still bind, and works out the types of its indexes' again.
-    fn rebind_expressions(&self, table: &mut Table) -> Result<()> {
-        let mut indexes = table.indexes.clone();
-        for index in indexes.iter_mut().map(Arc::make_mut) {
-            for key in &mut index.keys {
-                if let IndexTerm::Expression(expression, _) = &key.term {
-                    key.term = self.index_term(table, &expression.parse()?)?;
-                }
-            }
-            if let Some(predicate) = &index.predicate {
-                self.condition(table, &predicate.parse()?, Clause::IndexPredicate, "WHERE")?;
-            }
-        }
-        table.indexes = indexes;
-        for constraint in &table.constraints {
-            if let Rule::Check(condition) = &constraint.rule {
-                self.condition(table, &condition.parse()?, Clause::Check, "CHECK")?;
-            }
-        }
-        Ok(())
-    }
-
     pub async fn rename_view_column(&mut self, view: &View, from: &str, to: &str) -> Result<()> {
         let mut view = view.clone();
         if view.columns.iter().any(|column| column.name == to) {
@@ -259,15 +157,5 @@ impl Change<'_> {
         let column = view.columns.iter_mut().find(|column| column.name == from);
         column.ok_or_else(|| error!(UndefinedColumn, "column \"{from}\" does not exist"))?.name = to.to_owned();
         self.editor.put(view).await
-    }
-}
-
-/// Whether every stored value of `old` is, byte for byte, a value of `new`.
-fn holds_every_value(new: &Type, old: &Type) -> bool {
-    let is_text = |ty: &Type| matches!(ty.base(), Type::Text | Type::Varchar);
-    match (new.modifier(), old.modifier()) {
-        _ if !is_text(new) || !is_text(old) => new == old,
-        (Some(Modifier::Length(longer)), Some(Modifier::Length(shorter))) => longer >= shorter,
-        (limit, _) => limit.is_none(),
     }
 }

@@ -1,5 +1,6 @@
 //! CREATE TABLE: from definitions, LIKE another table, or AS a query.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use bennu_pg::{Result, SqlState, bail, error};
@@ -65,7 +66,7 @@ impl Change<'_> {
         // A foreign key may point at the table's own key, so it waits until the table is in the catalog.
         let (foreign_keys, others): (Vec<_>, Vec<_>) =
             constraints.into_iter().partition(|definition| matches!(definition.rule, RuleDefinition::ForeignKey(_)));
-        for definition in others {
+        for definition in without_repeats(&others) {
             self.define_constraint(&mut table, &ConstraintDefinition { not_valid: false, ..definition.clone() })?;
         }
         for (id, _) in columns.iter().filter(|(_, definition)| definition.nullable == Some(true)) {
@@ -198,6 +199,21 @@ impl Change<'_> {
         }
         Ok(())
     }
+}
+
+/// Leaves out each unnamed UNIQUE that the primary key, or an earlier UNIQUE, already says.
+fn without_repeats<'a>(constraints: &[&'a ConstraintDefinition]) -> Vec<&'a ConstraintDefinition> {
+    let unique_columns = |definition: &ConstraintDefinition| match &definition.rule {
+        RuleDefinition::PrimaryKey(key) => Some(key.iter().map(|part| part.name.clone()).collect()),
+        RuleDefinition::Unique { columns, include, nulls_equal: false } if include.is_empty() => Some(columns.clone()),
+        _ => None,
+    };
+    let is_key = |definition: &ConstraintDefinition| matches!(definition.rule, RuleDefinition::PrimaryKey(_));
+    let mut said: HashSet<Vec<ColumnName>> =
+        constraints.iter().filter(|it| is_key(it)).filter_map(|it| unique_columns(it)).collect();
+    let mut kept = constraints.to_vec();
+    kept.retain(|it| unique_columns(it).is_none_or(|columns| said.insert(columns)) || is_key(it) || it.name.is_some());
+    kept
 }
 
 /// A new table has no columns "already", so PostgreSQL words the clash differently.

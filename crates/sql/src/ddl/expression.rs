@@ -1,11 +1,13 @@
 //! Checking the expressions in a definition, and putting them in the form that the catalog stores.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use bennu_pg::{CastContext, Result, Type, Typed, bail, error};
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, Volatility};
 use sqlparser::ast;
 
@@ -36,6 +38,7 @@ impl Change<'_> {
         if typed.expr.column_refs().iter().any(|read| table.columns.iter().all(|column| column.label != read.name)) {
             bail!(InvalidColumnReference, "a stored expression cannot use the system column \"_ts\"");
         }
+        self.pin_times(&mut stored, &constants([&typed.expr]));
         let relations = self.pin_relations(&mut stored)?;
         Ok((Expression { text: stored.to_string(), columns, relations }, typed))
     }
@@ -90,6 +93,29 @@ impl Change<'_> {
         Ok(Some(sequence.map_or(ColumnDefault::Expression(stored), ColumnDefault::Sequence)))
     }
 
+    /// Respells each string that binding read as one of these `constants`, if it means another time in another zone or
+    /// on another day, as `'2026-01-01'` does for a timestamptz and `'today'` for a date.
+    pub fn pin_times(&self, tree: &mut impl ast::VisitMut, constants: &HashSet<ScalarValue>) {
+        let session = self.execution.session.as_pg();
+        let pinned = |text: &str| {
+            let is_relative = ["now", "today", "tomorrow", "yesterday"].iter().any(|word| text.to_lowercase().contains(word));
+            let types = if is_relative { &[Type::Timestamptz, Type::Timestamp, Type::Date, Type::Time][..] } else { &[Type::Timestamptz] };
+            types.iter().find_map(|ty| {
+                let value = ty.read_text(text, &session).ok().filter(|value| constants.contains(value))?;
+                ty.to_text(&value, &session).ok()?
+            })
+        };
+        let _ = ast::visit_expressions_mut(tree, |part| {
+            if let ast::Expr::Value(literal) | ast::Expr::TypedString(ast::TypedString { value: literal, .. }) = part
+                && let ast::Value::SingleQuotedString(text) = &mut literal.value
+                && let Some(exact) = pinned(text)
+            {
+                *text = exact;
+            }
+            ControlFlow::<Infallible>::Continue(())
+        });
+    }
+
     /// Replaces the names of relations in string literals by their OIDs, and lists those.
     pub fn pin_relations(&self, tree: &mut impl ast::VisitMut) -> Result<Vec<Oid>> {
         let mut relations = Vec::new();
@@ -100,6 +126,18 @@ impl Change<'_> {
         })?;
         Ok(relations)
     }
+}
+
+/// The literals in bound expressions.
+pub(super) fn constants<'a>(expressions: impl IntoIterator<Item = &'a Expr>) -> HashSet<ScalarValue> {
+    let mut found = HashSet::new();
+    for expression in expressions {
+        let _ = expression.apply(|part| {
+            found.extend(part.as_literal().cloned());
+            Ok(TreeNodeRecursion::Continue)
+        });
+    }
+    found
 }
 
 /// The most volatile of the functions that an expression calls.

@@ -15,6 +15,7 @@ mod grant;
 mod index;
 mod namespace;
 mod options;
+mod retype;
 mod role;
 mod rows;
 mod sequence;

@@ -4,10 +4,12 @@ use std::ops::ControlFlow;
 
 use bennu_pg::{Error, Result, bail};
 use bennu_store::ColumnId;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use sqlparser::ast::{self, Expr, SelectItem, TableFactor, VisitMut, VisitorMut};
 
+use super::expression::constants;
 use super::{Change, column};
-use crate::bind::type_of;
+use crate::bind::{BoundQuery, type_of};
 use crate::catalog::{Catalog, Column, Extent, Header, Oid, QualifiedName, Relation, SearchPath, Source, Table, View, ViewColumn, to_ident};
 use crate::syntax::ddl::{ColumnName, CreateView, ObjectKind};
 use crate::syntax::words::{NAME_BYTES_MAX, fold};
@@ -91,7 +93,7 @@ impl Change<'_> {
 
     fn view_definition(&self, query: &ast::Query, names: &[String]) -> Result<(Vec<ViewColumn>, String, Vec<Source>)> {
         let mut binder = self.binder();
-        let outputs = binder.query(query)?.columns;
+        let BoundQuery { plan, columns: outputs } = binder.query(query)?;
         if names.len() > outputs.len() {
             bail!(SyntaxError, "CREATE VIEW specifies more column names than columns");
         }
@@ -113,6 +115,12 @@ impl Change<'_> {
         for relation in self.pin_relations(&mut query)?.into_iter().filter_map(|oid| self.catalog().relation(oid)) {
             pin.source(&relation);
         }
+        let mut expressions = Vec::new();
+        plan.apply(|node| {
+            expressions.extend(node.expressions());
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        self.pin_times(&mut query, &constants(&expressions));
         let mut sources = pin.sources;
         let accesses = binder.finish()?.accesses;
         for source in &mut sources {

@@ -150,10 +150,14 @@ fn statement(parser: &mut Parser) -> Result<Statement> {
         Statement::Ddl(Box::new(ddl))
     } else if parser.eat("SET CONSTRAINTS") {
         Statement::SetConstraints(write::set_constraints(parser)?)
+    } else if let Some(query) = ddl::show(parser)? {
+        Statement::Plannable(Plannable::Query(Box::new(query)))
     } else if let Some(setting) = setting::parse(parser)? {
         Statement::Setting(setting)
     } else {
-        Statement::Plannable(plannable(parser)?)
+        let mut plannable = plannable(parser)?;
+        let table = if let Plannable::Query(query) = &mut plannable { ddl::select_into(query)? } else { None };
+        table.map_or(Statement::Plannable(plannable), |table| Statement::Ddl(Box::new(table)))
     })
 }
 

@@ -22,6 +22,7 @@ pub enum Alteration {
     AddColumn { column: Box<ColumnDefinition>, if_not_exists: bool },
     DropColumn { name: ColumnName, if_exists: bool, cascade: bool },
     Column(ColumnName, Box<ColumnChange>),
+    Retype(Box<Retype>),
     AddConstraint(Box<ConstraintDefinition>),
     DropConstraint { name: String, if_exists: bool, cascade: bool },
     RenameConstraint { from: String, to: String },
@@ -35,12 +36,15 @@ pub enum Alteration {
 }
 
 #[derive(Clone, Debug)]
+pub struct Retype {
+    pub column: ColumnName,
+    pub ty: ast::DataType,
+    pub using: Option<ast::Expr>,
+}
+
+#[derive(Clone, Debug)]
 pub enum ColumnChange {
     Rename(String),
-    Retype {
-        ty: ast::DataType,
-        using: Option<ast::Expr>,
-    },
     Default(Option<ast::Expr>),
     Nullable(bool),
     AddIdentity(Identity, Vec<SequenceOption>),
@@ -53,6 +57,12 @@ pub enum ColumnChange {
     },
     /// A setting of PostgreSQL's storage or statistics, which changes no result.
     Tuning(&'static str),
+}
+
+impl ColumnChange {
+    pub fn is_drop(&self) -> bool {
+        matches!(self, Self::Default(None) | Self::Nullable(true) | Self::DropIdentity { .. } | Self::DropExpression { .. })
+    }
 }
 
 pub(super) fn parse(parser: &mut Parser) -> Result<Ddl> {
@@ -120,7 +130,7 @@ fn alteration(parser: &mut Parser, kind: ObjectKind, previous: Option<&Alteratio
         }
     } else if parser.eat("ALTER") {
         parser.eat("COLUMN");
-        Alteration::Column(parser.column_name()?, Box::new(column_change(parser)?))
+        alter_column(parser)?
     } else if parser.eat("VALIDATE CONSTRAINT") {
         Alteration::ValidateConstraint(parser.name()?)
     } else if parser.eat("SET") {
@@ -186,13 +196,20 @@ fn add(parser: &mut Parser) -> Result<Alteration> {
     Ok(Alteration::AddColumn { column: Box::new(table::column(parser)?), if_not_exists })
 }
 
+fn alter_column(parser: &mut Parser) -> Result<Alteration> {
+    let column = parser.column_name()?;
+    if !parser.eat("SET DATA TYPE") && !parser.eat("TYPE") {
+        return Ok(Alteration::Column(column, Box::new(column_change(parser)?)));
+    }
+    let ty = parser.column_type()?;
+    parser.collation()?;
+    let using = parser.after("USING", |parser| parser.parse_expr().sql())?;
+    Ok(Alteration::Retype(Box::new(Retype { column, ty, using })))
+}
+
 fn column_change(parser: &mut Parser) -> Result<ColumnChange> {
     const TUNING: [&str; 3] = ["SET STATISTICS", "SET STORAGE", "SET COMPRESSION"];
-    Ok(if parser.eat("SET DATA TYPE") || parser.eat("TYPE") {
-        let ty = parser.column_type()?;
-        parser.collation()?;
-        ColumnChange::Retype { ty, using: parser.after("USING", |parser| parser.parse_expr().sql())? }
-    } else if parser.eat("SET DEFAULT") {
+    Ok(if parser.eat("SET DEFAULT") {
         ColumnChange::Default(Some(parser.parse_expr().sql()?))
     } else if parser.eat("DROP DEFAULT") {
         ColumnChange::Default(None)

@@ -7,19 +7,22 @@ mod alter;
 mod index;
 mod pieces;
 mod sequence;
+mod show;
 mod table;
 mod view;
 
 use bennu_pg::{Error, Result};
+use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 pub use self::access::{GrantScope, GrantTarget, Grants, RoleName, RoleOption, SettingChange};
-pub use self::alter::{Alteration, ColumnChange};
+pub use self::alter::{Alteration, ColumnChange, Retype};
 pub use self::index::{CreateIndex, IndexElement};
 use self::pieces::Pieces;
 pub use self::pieces::{ColumnName, OptionValue, TableOption};
 pub use self::sequence::{CreateSequence, SequenceOption};
+pub use self::show::show;
 pub use self::table::{
     ColumnDefinition, ConstraintDefinition, CreateTable, DefaultDefinition, KeyColumn, Like, References,
     RuleDefinition, TableContents, TableElement,
@@ -185,7 +188,34 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
         ("GRANT", |parser| access::grants(parser, true)),
         ("REVOKE", |parser| access::grants(parser, false)),
     ];
-    parser.eat_one_of(&verbs).map(|rest| rest(parser)).transpose()
+    let start = parser.index();
+    let statement = parser.eat_one_of(&verbs).map(|rest| rest(parser)).transpose()?;
+    (start..parser.index()).try_for_each(|index| check_printable(&parser.token_at(index).token))?;
+    Ok(statement)
+}
+
+/// Definitions are stored as text, and sqlparser prints these names as others.
+fn check_printable(token: &Token) -> Result<()> {
+    match token {
+        Token::Word(word) if word.value.contains("\"\"") || word.value.contains("\\\"") => {
+            Err(Error::unsupported("a name in which a double quote follows another, or a backslash,"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The CREATE TABLE that a query stands for, if it has an INTO clause.
+pub fn select_into(query: &mut ast::Query) -> Result<Option<Ddl>> {
+    let mut first = &mut *query.body;
+    while let ast::SetExpr::SetOperation { left, .. } = first {
+        first = left;
+    }
+    let into = if let ast::SetExpr::Select(select) = first { select.into.take() } else { None };
+    let Some(ast::SelectInto { temporary, name, .. }) = into else { return Ok(None) };
+    let query = Box::new(query.clone());
+    let (name, contents) = (QualifiedName::from_ast(&name)?, TableContents::Query { names: Vec::new(), query, with_data: true });
+    let table = CreateTable { name, if_not_exists: false, temporary, contents, options: Vec::new(), on_commit: None };
+    Ok(Some(Ddl::CreateTable(Box::new(table))))
 }
 
 /// The word after CREATE, ALTER, DROP or COMMENT ON.

@@ -10,10 +10,11 @@ use sqlparser::tokenizer::Token;
 use super::ObjectKind;
 use crate::catalog::QualifiedName;
 use crate::error::IntoSql;
+use crate::syntax::dialect::is_reserved;
 use crate::syntax::words::Words;
 
 /// `column` or `family.column`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ColumnName {
     pub family: Option<String>,
     pub name: String,
@@ -73,6 +74,11 @@ pub(super) trait Pieces: Sized {
     fn options(&mut self) -> Result<Vec<TableOption>>;
 }
 
+/// A name that queries could use as it is written. After a dot any word will do.
+fn unreserved_name(parser: &mut Parser) -> Result<String> {
+    if is_reserved(&parser.peek_token_ref().token) { Err(parser.unexpected()) } else { parser.name() }
+}
+
 impl Pieces for Parser<'_> {
     fn sees_token(&self, token: &Token) -> bool {
         self.peek_token_ref().token == *token
@@ -103,7 +109,7 @@ impl Pieces for Parser<'_> {
     }
 
     fn dotted_names(&mut self) -> Result<Vec<String>> {
-        let mut names = vec![self.name()?];
+        let mut names = vec![unreserved_name(self)?];
         while self.consume_token(&Token::Period) {
             names.push(self.name()?);
         }
@@ -129,7 +135,7 @@ impl Pieces for Parser<'_> {
     }
 
     fn column_name(&mut self) -> Result<ColumnName> {
-        let first = self.name()?;
+        let first = unreserved_name(self)?;
         if self.consume_token(&Token::Period) {
             Ok(ColumnName { family: Some(first), name: self.name()? })
         } else {

@@ -75,7 +75,7 @@ fn typed_literal(parser: &mut Parser) -> Parsed<Expr> {
     if !is_string(&parser.peek_token_ref().token) {
         return parser.expected_ref("a string", parser.peek_token_ref());
     }
-    let value = parser.parse_value()?;
+    let value = super::expression::literal(parser)?;
     if let DataType::Interval { fields: fields @ None, precision } = &mut data_type {
         *fields = interval_fields(parser);
         if fields.is_some() {

@@ -5,7 +5,7 @@
 use recursive::recursive;
 use sqlparser::ast::helpers::attached_token::AttachedToken;
 use sqlparser::ast::{
-    AccessExpr, ArrayElemTypeDef, BinaryOperator, CastKind, DataType, Expr, Subscript, UnaryOperator, ValueWithSpan,
+    AccessExpr, ArrayElemTypeDef, BinaryOperator, CastKind, DataType, Expr, Subscript, UnaryOperator, Value, ValueWithSpan,
 };
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
@@ -283,8 +283,19 @@ fn term(parser: &mut Parser) -> Parsed<Expr> {
             Ok(inner)
         }
         Token::Colon | Token::AtSign => parser.expected_ref("an expression", parser.peek_token_ref()),
-        _ => parser.parse_value().map(Expr::Value),
+        _ => literal(parser).map(Expr::Value),
     }
+}
+
+/// sqlparser prints a quote as it is when it follows a quote or a backslash. It prints an escape string correctly.
+pub(super) fn literal(parser: &mut Parser) -> Parsed<ValueWithSpan> {
+    let mut literal = parser.parse_value()?;
+    if let Value::SingleQuotedString(text) = &mut literal.value
+        && (text.contains("''") || text.contains("\\'"))
+    {
+        literal.value = Value::EscapedStringLiteral(std::mem::take(text));
+    }
+    Ok(literal)
 }
 
 /// Subscripts, slices and fields after a term.

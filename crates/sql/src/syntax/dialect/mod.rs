@@ -116,6 +116,11 @@ pub const RESERVED_EXCEPT_FOR_FUNCTIONS: &[&str] = &[
     "outer", "overlaps", "right", "similar", "tablesample",
 ];
 
+/// Whether the token is a word that names a table or a column only in quotes.
+pub fn is_reserved(token: &Token) -> bool {
+    is_one_of(token, RESERVED) || is_one_of(token, RESERVED_EXCEPT_FOR_FUNCTIONS)
+}
+
 /// Whether the token is one of these lower-case words, in any letter case and not in quotes.
 fn is_one_of(token: &Token, words: &[&str]) -> bool {
     matches!(token, Token::Word(word)
