@@ -114,6 +114,7 @@ impl Catalogs {
     }
 
     async fn objects(&self, view: &View, database: Oid) -> Result<Vec<Object>> {
+        let view = view.clone().untracked();
         let spec = view.spec(OBJECTS).sql()?;
         let mut prefix = Vec::new();
         spec.key.columns[0].append(&Datum::Int(database.into()), &mut prefix).map_err(Error::internal)?;

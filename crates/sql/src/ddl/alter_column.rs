@@ -20,7 +20,7 @@ use crate::syntax::ddl::{ColumnChange, ColumnDefinition, ColumnName};
 impl Change<'_> {
     pub async fn add_column(&mut self, oid: Oid, definition: &ColumnDefinition, if_not_exists: bool) -> Result<()> {
         let mut table = self.draft(oid)?;
-        let id = match column::declare(&mut table, definition) {
+        let id = match column::declare(&mut table, &definition.name, definition) {
             Ok(id) => id,
             Err(error) => return self.skip_or_fail(if_not_exists && error.message.ends_with("already exists"), error),
         };

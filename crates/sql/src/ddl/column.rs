@@ -94,14 +94,14 @@ fn serial_type(ty: &ast::DataType) -> Option<Type> {
 }
 
 /// Appends a column as defined, but for its default, which may read columns that are yet to come.
-pub(super) fn declare(table: &mut Table, definition: &ColumnDefinition) -> Result<ColumnId> {
+pub(super) fn declare(table: &mut Table, name: &ColumnName, definition: &ColumnDefinition) -> Result<ColumnId> {
     if let ast::DataType::Array(ast::ArrayElemTypeDef::SquareBracket(element, _)) = &definition.ty
         && serial_type(element).is_some()
     {
         return Err(Error::unsupported("an array of serial"));
     }
     let ty = serial_type(&definition.ty).map_or_else(|| type_of(&definition.ty), Ok)?;
-    let id = append(table, &definition.name, ty)?;
+    let id = append(table, name, ty)?;
     table.column_mut(id)?.nullable = definition.nullable.unwrap_or(true);
     Ok(id)
 }

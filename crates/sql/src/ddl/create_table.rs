@@ -49,10 +49,12 @@ impl Change<'_> {
         let mut columns: Vec<(ColumnId, &ColumnDefinition)> = Vec::new();
         let mut constraints: Vec<&ConstraintDefinition> = Vec::new();
         let mut sequences: Vec<Sequence> = Vec::new();
+        let listed = options::listed_families(&mut table, &statement.options)?;
         for element in elements {
             match element {
                 TableElement::Column(definition) => {
-                    columns.push((column::declare(&mut table, definition).map_err(specified_twice)?, definition));
+                    let name = listed.get(&definition.name.to_string()).unwrap_or(&definition.name);
+                    columns.push((column::declare(&mut table, name, definition).map_err(specified_twice)?, definition));
                     constraints.extend(&definition.constraints);
                 }
                 TableElement::Constraint(definition) => constraints.push(definition),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bennu_pg::{Result, Typed, bail};
+use bennu_pg::{Result, Typed, bail, error};
 use datafusion::logical_expr::Volatility;
 use sqlparser::ast;
 
@@ -10,7 +10,7 @@ use super::Change;
 use super::expression::{volatility, without_parentheses};
 use crate::bind::Clause;
 use crate::catalog::{Index, IndexKey, IndexTerm, QualifiedName, Relation, Table};
-use crate::syntax::ddl::{CreateIndex, IndexElement};
+use crate::syntax::ddl::{CreateIndex, IndexElement, ObjectKind};
 use crate::write;
 
 impl Change<'_> {
@@ -68,6 +68,16 @@ impl Change<'_> {
     fn index_key(&self, table: &Table, element: &IndexElement) -> Result<IndexKey> {
         let term = self.index_term(table, &element.expression)?;
         Ok(IndexKey { term, descending: element.descending, nulls_first: element.nulls_first })
+    }
+
+    pub async fn drop_index_on(&mut self, index: &QualifiedName, table: &QualifiedName, if_exists: bool) -> Result<()> {
+        let owner = self.catalog().resolve_table(&self.path, table)?;
+        match self.catalog().find_relation(&self.path, index)? {
+            Some(Relation::Index { table, .. }) if table.oid() == owner.oid() => {
+                self.drop_named(ObjectKind::Index, std::slice::from_ref(index), if_exists, false).await
+            }
+            _ => self.skip_or_fail(if_exists, error!(UndefinedObject, "index \"{}\" on \"{table}\" does not exist", index.name)),
+        }
     }
 
     /// Fills an index, or all of a table's, again from the rows.

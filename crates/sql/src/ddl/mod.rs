@@ -50,6 +50,7 @@ pub async fn run(statement: &Ddl, execution: &Execution) -> Result<Tag> {
         Ddl::CreateDatabase { name, options } => change.create_database(name, options).await?,
         Ddl::Alter { kind, name, if_exists, alterations } => change.alter(*kind, name, *if_exists, alterations).await?,
         Ddl::Drop { kind, names, if_exists, cascade } => change.drop_named(*kind, names, *if_exists, *cascade).await?,
+        Ddl::DropIndexOn { index, table, if_exists } => change.drop_index_on(index, table, *if_exists).await?,
         Ddl::Truncate { tables, restart_identity, cascade } => {
             change.truncate(tables, *restart_identity, *cascade).await?
         }
@@ -90,6 +91,7 @@ impl Ddl {
             Self::AlterRole { .. } => "ALTER ROLE",
             Self::Alter { kind, .. } => ALTER[*kind as usize],
             Self::Drop { kind, .. } => DROP[*kind as usize],
+            Self::DropIndexOn { .. } => "DROP INDEX",
             Self::Truncate { .. } => "TRUNCATE TABLE",
             Self::Comment { .. } => "COMMENT",
             Self::Lock { .. } => "LOCK TABLE",

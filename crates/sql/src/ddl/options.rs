@@ -1,11 +1,16 @@
 //! The options of a table and of its families.
 
+use std::collections::HashMap;
+
 use bennu_pg::{Error, Result, Type, bail, error};
 use datafusion::common::ScalarValue;
+use sqlparser::tokenizer::Token;
 
 use super::Change;
-use crate::catalog::{Compression, FamilyOptions, Lifetime, QualifiedName, Table, TableOptions};
-use crate::syntax::ddl::{OptionValue, TableOption};
+use crate::catalog::{Compression, Family, FamilyOptions, Lifetime, QualifiedName, Table, TableOptions};
+use crate::syntax::ddl::{ColumnName, OptionValue, TableOption};
+use crate::syntax::words::fold;
+use crate::syntax::{parse_expression, tokenize};
 
 /// The salt is one byte.
 const SALT_BUCKETS_MAX: u32 = 256;
@@ -36,6 +41,28 @@ pub(super) fn name_default_family(table: &mut Table, options: &[TableOption]) ->
     Ok(())
 }
 
+/// Adds the families that `family.columns = 'a,b'` lists, and gives the full name of each of those labels. That is
+/// how pg_dump's output has them, as it cannot write a family before a column.
+pub(super) fn listed_families(table: &mut Table, options: &[TableOption]) -> Result<HashMap<String, ColumnName>> {
+    let mut names = HashMap::new();
+    for option in options.iter().filter(|option| option.name == "columns") {
+        let (Some(family), Some(OptionValue(list))) = (&option.family, &option.value) else { continue };
+        if table.find_family(family).is_none() {
+            table.families.push(Family::new(family));
+        }
+        for token in tokenize(list)? {
+            let label = match token.token {
+                Token::Word(word) => fold(&word.into_ident(token.span)),
+                Token::Comma => continue,
+                _ => return Err(option.invalid("a list of names")),
+            };
+            let name = label.strip_prefix(&format!("{family}.")).unwrap_or(&label).to_owned();
+            names.insert(label, ColumnName { family: Some(family.clone()), name });
+        }
+    }
+    Ok(names)
+}
+
 impl Change<'_> {
     pub fn apply_options(&self, table: &mut Table, options: &[TableOption], creating: bool) -> Result<()> {
         for option in options {
@@ -47,6 +74,7 @@ impl Change<'_> {
                     bail!(InvalidParameterValue, "{} is an option of a table, not of a family", option.title())
                 }
                 ("default_column_family", None) => {}
+                ("columns", Some(_)) if creating => {}
                 ("salt_buckets", None) => table.options.salt_buckets = option.salt_buckets()?,
                 ("multi_tenant", None) => table.options.multi_tenant = option.flag()?,
                 ("lookback", None) => {
@@ -110,11 +138,6 @@ impl Change<'_> {
         if text == "forever" || (text == "none" && option.name == "ttl") {
             return Ok(Some(Lifetime::Forever));
         }
-        if text.contains(['<', '>', '=']) {
-            return Err(
-                Error::unsupported("a conditional TTL").with_hint("Use a duration, or DELETE with that condition.")
-            );
-        }
         let micros = match text.parse::<i64>() {
             Ok(seconds) => seconds.checked_mul(MICROS_PER_SECOND),
             Err(_) => self.interval_micros(&text),
@@ -122,6 +145,9 @@ impl Change<'_> {
         let sign = if least_micros > 0 { "positive" } else { "non-negative" };
         match micros.filter(|micros| *micros >= least_micros) {
             Some(micros) => Ok(Some(Lifetime::Micros(micros))),
+            None if option.name == "ttl" && is_condition(&text) => {
+                Err(Error::unsupported("a conditional TTL").with_hint("Use a duration, or DELETE with that condition."))
+            }
             None => {
                 Err(option.invalid(&format!("a {sign} number of seconds, an interval such as '7 days', or FOREVER")))
             }
@@ -138,6 +164,11 @@ impl Change<'_> {
         let hours = years * 8766 + (months * 30 + i64::from(interval.days)) * 24;
         hours.checked_mul(3600 * MICROS_PER_SECOND)?.checked_add(interval.nanoseconds / 1000)
     }
+}
+
+fn is_condition(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_alphabetic())
+        && parse_expression(text).is_ok_and(|tree| !matches!(tree, sqlparser::ast::Expr::Identifier(_)))
 }
 
 fn family_named(table: &Table, name: &str) -> Result<usize> {

@@ -207,6 +207,9 @@ pub(super) fn owned(parser: &mut Parser, has_heir: bool) -> Result<Ddl> {
 
 fn grants_on(parser: &mut Parser, granting: bool, target: impl FnOnce(&mut Parser) -> Result<GrantTarget>) -> Result<Ddl> {
     parser.refuse(&["GRANT OPTION FOR", "ADMIN OPTION FOR", "EXECUTE"])?;
+    if let Token::SingleQuotedString(_) = parser.peek_token_ref().token {
+        return Err(Error::unsupported("a grant of HBase's permissions").with_hint("Grant SELECT, INSERT or the like to a role."));
+    }
     let (privileges, target) = if PRIVILEGES.iter().any(|(phrase, _)| parser.sees(phrase)) {
         let privileges = parser.list(|parser| Ok((parser.one_of(&PRIVILEGES)?, parser.optional_list(scope)?)))?;
         parser.require("ON")?;

@@ -1,6 +1,6 @@
 //! ALTER of a table, view, index, sequence, schema or database. Which changes suit which kind is decided later.
 
-use bennu_pg::{Error, Result};
+use bennu_pg::Result;
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;

@@ -93,10 +93,11 @@ fn element(parser: &mut Parser) -> Result<IndexElement> {
     Ok(IndexElement { expression, descending, nulls_first })
 }
 
-/// Phoenix's `index ON table`. An index lives in its table's schema, which is all that the table adds.
-pub(super) fn on_table(parser: &mut Parser, index: &mut QualifiedName) -> Result<()> {
-    if let Some(table) = parser.after("ON", Pieces::qualified_name)? {
-        index.schema = table.schema.or(index.schema.take());
+/// Phoenix's `index ON table`. Gives the table, in whose schema the index is.
+pub(super) fn on_table(parser: &mut Parser, index: &mut QualifiedName) -> Result<Option<QualifiedName>> {
+    let table = parser.after("ON", Pieces::qualified_name)?;
+    if let Some(table) = &table {
+        index.schema = table.schema.clone().or(index.schema.take());
     }
-    Ok(())
+    Ok(table)
 }

@@ -67,6 +67,8 @@ pub enum Ddl {
         if_exists: bool,
         cascade: bool,
     },
+    /// Phoenix's form, which names the table too.
+    DropIndexOn { index: QualifiedName, table: QualifiedName, if_exists: bool },
     Truncate {
         tables: Vec<QualifiedName>,
         restart_identity: bool,
@@ -284,8 +286,10 @@ fn drop(parser: &mut Parser) -> Result<Ddl> {
     }
     let if_exists = parser.eat("IF EXISTS");
     let mut names = parser.list(|parser| parser.object_name(kind))?;
-    if kind == ObjectKind::Index {
-        names.iter_mut().try_for_each(|name| index::on_table(parser, name))?;
+    if let (ObjectKind::Index, [index]) = (kind, names.as_mut_slice())
+        && let Some(table) = index::on_table(parser, index)?
+    {
+        return Ok(Ddl::DropIndexOn { index: index.clone(), table, if_exists });
     }
     let cascade = if kind == ObjectKind::Database { forces(parser)? } else { parser.cascades() };
     Ok(Ddl::Drop { kind, names, if_exists, cascade })

@@ -4,6 +4,7 @@
 
 mod expression;
 mod options;
+mod table;
 
 use std::sync::Arc;
 

@@ -15,6 +15,7 @@ pub(super) fn register(routines: &mut Routines) {
     routines.function("pg_get_expr", [NodeTree, Oid, Bool], Text).defaults(&["false"]).stable().rows(expression);
     routines.function("pg_get_indexdef", [Oid, Int4, Bool], Text).defaults(&["0", "false"]).stable().rows(index);
     routines.function("pg_get_constraintdef", [Oid, Bool], Text).defaults(&["false"]).stable().rows(constraint);
+    routines.function("bennu_get_tabledef", [Oid], Text).stable().rows(table);
     routines.function("pg_get_serial_sequence", [Text, Text], Text).stable().rows(serial_sequence);
 
     // A view's query has one layout, whatever is asked for.
@@ -82,6 +83,10 @@ fn index(viewer: &Viewer, oid: u32, column: i32, pretty: bool) -> Result<Option<
             None => column_list(&table, index.include.get(position - index.keys.len()).copied().as_slice()),
         },
     }))
+}
+
+fn table(viewer: &Viewer, oid: u32) -> Result<Option<String>> {
+    viewer.catalog.relation(oid).map(|relation| viewer.table_definition(&relation.into_table()?)).transpose()
 }
 
 fn constraint(viewer: &Viewer, oid: u32, pretty: bool) -> Result<Option<String>> {
