@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::clients::Clients;
-use crate::login::{Gate, Tls};
+use crate::login::{self, Gate, Tls};
 use crate::query::Conversation;
 use crate::socket::Socket;
 
@@ -32,7 +32,7 @@ const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 pub struct ServerOptions {
     pub max_connections: usize,
     pub tls: Option<Tls>,
-    /// The superuser's password.
+    /// A password to store for the superuser, in place of any that it has.
     pub password: Option<String>,
 }
 
@@ -60,14 +60,18 @@ impl Server {
     pub async fn bind(engine: Engine, address: &str, options: ServerOptions) -> Result<Self> {
         let cannot_listen = |cause| error!(IoError, "cannot listen on {address}: {cause}");
         let candidates: Vec<SocketAddr> = lookup_host(address).await.map_err(cannot_listen)?.collect();
-        let clients = Clients::new(options.max_connections);
-        let gate = Gate::new(engine, Arc::clone(&clients), options.tls, options.password.as_deref());
-        if gate.is_open().await? && !candidates.iter().all(|candidate| candidate.ip().is_loopback()) {
+        if let Some(password) = &options.password {
+            login::set_superuser_password(&engine, password).await?;
+        }
+        let is_local = candidates.iter().all(|candidate| candidate.ip().is_loopback());
+        if !is_local && login::is_open(&engine).await? {
             return Err(error!(ConfigFileError, "will not listen on {address} while the superuser has no password")
                 .with_hint("Set a password in BENNU_PASSWORD, or listen on a loopback address such as 127.0.0.1."));
         }
         let listener = TcpListener::bind(&candidates[..]).await.map_err(cannot_listen)?;
         let sockets_max = options.max_connections.saturating_add(EXTRA_SOCKETS);
+        let clients = Clients::new(options.max_connections);
+        let gate = Gate::new(engine, Arc::clone(&clients), options.tls, is_local);
         Ok(Self { listener, sockets_max, clients, gate: Arc::new(gate) })
     }
 
@@ -108,7 +112,7 @@ async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: SocketAddr) {
         tracing::debug!(%peer, %error, "cannot set TCP_NODELAY");
     }
     let mut socket = Socket::new(stream);
-    let Err(error) = converse(&gate, &mut socket, peer).await else { return };
+    let Err(error) = converse(&gate, &mut socket).await else { return };
     match error.state {
         SqlState::ConnectionFailure | SqlState::AdminShutdown => tracing::debug!(%peer, %error, "connection ended"),
         state => tracing::warn!(%peer, %state, error = ?error.message, "connection closed"),
@@ -120,8 +124,8 @@ async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: SocketAddr) {
 }
 
 /// Any error ends the connection.
-async fn converse(gate: &Gate, socket: &mut Socket, peer: SocketAddr) -> Result<()> {
-    let login = timeout(LOGIN_TIMEOUT, gate.log_in(socket, peer)).await;
+async fn converse(gate: &Gate, socket: &mut Socket) -> Result<()> {
+    let login = timeout(LOGIN_TIMEOUT, gate.log_in(socket)).await;
     let Some((mut connection, admission)) = login.map_err(|_| error!(QueryCanceled, "login timed out"))?? else {
         return Ok(());
     };

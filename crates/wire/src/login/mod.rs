@@ -7,11 +7,11 @@ mod options;
 mod scram;
 mod tls;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
+use bennu_sql::pg::text::quote_literal;
 use bennu_sql::pg::{Result, bail, error, utf8};
-use bennu_sql::{Connection, Engine};
+use bennu_sql::{Connection, Engine, Login};
 use pgwire::messages::Message;
 use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::response::{GssEncResponse, SslResponse};
@@ -19,38 +19,43 @@ use pgwire::messages::startup::{
     Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, SecretKey, SslRequest, Startup,
 };
 
-use self::scram::Verifier;
 pub use self::tls::Tls;
 use crate::clients::{Admission, CancelKey, Clients};
 use crate::socket::{Socket, decode_context, malformed};
 
 const SUPERUSER: &str = "bennu";
 
+/// Whether the superuser has no password, and so logs in without one.
+pub async fn is_open(engine: &Engine) -> Result<bool> {
+    Ok(engine.role(SUPERUSER).await?.is_none_or(|role| role.password.is_none()))
+}
+
+pub async fn set_superuser_password(engine: &Engine, password: &str) -> Result<()> {
+    let verifier = postgres_protocol::password::scram_sha_256(password.as_bytes());
+    let mut connection = engine.connect(Login::default()).await?;
+    for statement in connection.parse(&format!("ALTER ROLE {SUPERUSER} PASSWORD {}", quote_literal(&verifier)))? {
+        connection.run(statement).await?;
+    }
+    connection.sync().await
+}
+
 pub struct Gate {
     engine: Engine,
     clients: Arc<Clients>,
     tls: Option<Tls>,
-    superuser: Option<Verifier>,
+    /// Whether only loopback is served. Otherwise nobody gets in without a password, even if the superuser loses its own.
+    is_local: bool,
     /// Makes the salt offered for an unknown role as steady, and as unguessable, as a real one.
     decoy_seed: [u8; 32],
 }
 
 impl Gate {
-    pub fn new(engine: Engine, clients: Arc<Clients>, tls: Option<Tls>, password: Option<&str>) -> Self {
-        Self { engine, clients, tls, superuser: password.map(Verifier::of_password), decoy_seed: rand::random() }
-    }
-
-    /// Whether the superuser has no password, and so logs in without one.
-    pub async fn is_open(&self) -> Result<bool> {
-        Ok(self.verifier(SUPERUSER).await?.is_none())
-    }
-
-    async fn verifier(&self, user: &str) -> Result<Option<Verifier>> {
-        Ok(self.superuser.clone().filter(|_| user == SUPERUSER))
+    pub fn new(engine: Engine, clients: Arc<Clients>, tls: Option<Tls>, is_local: bool) -> Self {
+        Self { engine, clients, tls, is_local, decoy_seed: rand::random() }
     }
 
     /// `None` if the socket came only to cancel another's statement.
-    pub async fn log_in(&self, socket: &mut Socket, peer: SocketAddr) -> Result<Option<(Connection, Admission)>> {
+    pub async fn log_in(&self, socket: &mut Socket) -> Result<Option<(Connection, Admission)>> {
         let Some((startup, tls)) = self.greet(socket).await? else { return Ok(None) };
         if tls.is_none() && self.tls.as_ref().is_some_and(|tls| tls.required) {
             return Err(error!(InvalidAuthorizationSpecification, "this server accepts only encrypted connections")
@@ -65,12 +70,11 @@ impl Gate {
         }
         let login = options::login(parameters)?;
 
-        match self.verifier(&login.user).await? {
-            None if login.user == SUPERUSER && peer.ip().to_canonical().is_loopback() => {}
-            verifier => {
-                let verifier = verifier.unwrap_or_else(|| Verifier::decoy(&self.decoy_seed, &login.user));
-                scram::authenticate(socket, &login.user, verifier, tls).await?;
-            }
+        let verifier = self.engine.role(&login.user).await?.and_then(|role| role.password.clone());
+        if verifier.is_some() || login.user != SUPERUSER || !self.is_local {
+            let secret = verifier.as_deref().and_then(scram::secret);
+            let secret = secret.unwrap_or_else(|| scram::decoy(&self.decoy_seed, &login.user));
+            scram::authenticate(socket, &login.user, secret, tls).await?;
         }
         socket.send(Authentication::Ok)?;
 

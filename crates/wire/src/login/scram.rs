@@ -2,8 +2,9 @@
 //!
 //! Invariant: an unknown role goes through the same exchange as a known one, and fails with the same words.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bennu_sql::pg::{Result, bail, error};
-use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramSecret, ScramServerAuth, gen_salted_password};
+use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramSecret, ScramServerAuth};
 use pgwire::error::PgWireError;
 use pgwire::messages::PgWireFrontendMessage;
 use pgwire::messages::startup::{Authentication, PasswordMessageFamily};
@@ -17,31 +18,25 @@ const PLAIN_MECHANISM: &str = "SCRAM-SHA-256";
 const BOUND_MECHANISM: &str = "SCRAM-SHA-256-PLUS";
 const SALT_BYTES: usize = 16;
 
-/// What the server keeps of a password.
-#[derive(Clone)]
-pub struct Verifier {
-    salt: Vec<u8>,
-    salted_password: Vec<u8>,
+/// Reads a role's stored verifier: `SCRAM-SHA-256$iterations:salt$stored key:server key`.
+pub fn secret(verifier: &str) -> Option<ScramSecret> {
+    let [PLAIN_MECHANISM, iterations, salt, stored_key, server_key] =
+        verifier.split(['$', ':']).collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let [salt, stored_key, server_key] = [salt, stored_key, server_key].map(|part| BASE64_STANDARD.decode(part).ok());
+    let iterations = iterations.parse().ok()?;
+    Some(ScramSecret::Verifier { salt: salt?, iterations, stored_key: stored_key?, server_key: server_key? })
 }
 
-impl Verifier {
-    pub fn of_password(password: &str) -> Self {
-        let salt = rand::random::<[u8; SALT_BYTES]>().to_vec();
-        Self { salted_password: gen_salted_password(password, &salt, SCRAM_ITERATIONS), salt }
-    }
-
-    /// One that no password matches.
-    pub fn decoy(seed: &[u8], user: &str) -> Self {
-        let salt = Sha256::new().chain_update(seed).chain_update(user).finalize()[..SALT_BYTES].to_vec();
-        Self { salt, salted_password: rand::random::<[u8; 32]>().to_vec() }
-    }
-
-    fn into_secret(self) -> ScramSecret {
-        ScramSecret::verifier_from_salted_password(self.salt, self.salted_password, SCRAM_ITERATIONS)
-    }
+/// A secret that no password matches.
+pub fn decoy(seed: &[u8], user: &str) -> ScramSecret {
+    let salt = Sha256::new().chain_update(seed).chain_update(user).finalize()[..SALT_BYTES].to_vec();
+    ScramSecret::verifier_from_salted_password(salt, rand::random::<[u8; 32]>().to_vec(), SCRAM_ITERATIONS)
 }
 
-pub async fn authenticate(socket: &mut Socket, user: &str, verifier: Verifier, tls: Option<&Tls>) -> Result<()> {
+pub async fn authenticate(socket: &mut Socket, user: &str, secret: ScramSecret, tls: Option<&Tls>) -> Result<()> {
     let scram = tls.map_or_else(ScramServerAuth::new, |tls| tls.scram.clone());
     let mut mechanisms = vec![PLAIN_MECHANISM.to_owned()];
     if scram.supports_channel_binding() {
@@ -53,9 +48,8 @@ pub async fn authenticate(socket: &mut Socket, user: &str, verifier: Verifier, t
     if !mechanisms.contains(&first.auth_method) {
         bail!(ProtocolViolation, "client selected an invalid SASL authentication mechanism");
     }
-    let (salt_and_nonce, scram) = scram
-        .on_client_first_message_with_secret(&first.data.unwrap_or_default(), verifier.into_secret())
-        .map_err(malformed)?;
+    let (salt_and_nonce, scram) =
+        scram.on_client_first_message_with_secret(&first.data.unwrap_or_default(), secret).map_err(malformed)?;
 
     let proof = challenge(socket, Authentication::SASLContinue(salt_and_nonce.into())).await?;
     let proof = proof.into_sasl_response().map_err(malformed)?;
