@@ -15,7 +15,7 @@ POSTGRES_INDEX = "CREATE INDEX ON lineitem (l_partkey, l_suppkey)"
 
 
 def run(setup: Setup) -> None:
-    generate = ["tpchgen-cli", f"--scale-factor={setup.scale}", "--format=csv", f"--output-dir={setup.folder}"]
+    generate = ["tpchgen-cli", "csv", f"--scale-factor={setup.scale}", f"--output-dir={setup.folder}"]
     subprocess.run(generate, check=True, capture_output=True)
     schema = (SQL / "schema.sql").read_text()
     queries = re.split(r"^-- Q\d+.*\n", (SQL / "queries.sql").read_text(), flags=re.M)[1:]
