@@ -28,6 +28,7 @@ use futures::{TryStreamExt, stream};
 use tokio::sync::Mutex;
 
 use super::dynamic::{DynamicFilters, to_logical};
+use super::groups::Needs;
 use super::order::SortColumn;
 use super::plan::Scan;
 use super::pushdown::sorted_column;
@@ -73,15 +74,26 @@ impl ScanExec {
 
     /// This scan in the given order, of which only the first `fetch` rows are needed, if it needs no sort for that.
     pub fn ordered(&self, order: &[PhysicalSortExpr], fetch: Option<usize>) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        let scan = &self.scan;
-        let column = |position: usize| Some(ident(&scan.columns[*scan.inputs.projection.get(position)?].name));
         let sort_column = |sorted: &PhysicalSortExpr| {
-            let column = sorted_column(&to_logical(&sorted.expr, &column)?, &scan.columns)?;
-            Some(SortColumn { column, options: sorted.options })
+            Some(SortColumn { column: self.column(&sorted.expr)?, options: sorted.options })
         };
         let Some(sort) = order.iter().map(sort_column).collect::<Option<Vec<_>>>() else { return Ok(None) };
-        let Some(scan) = scan.ordered(&sort, fetch)? else { return Ok(None) };
+        let Some(scan) = self.scan.ordered(&sort, fetch)? else { return Ok(None) };
         Ok(Some(Arc::new(Self::with_ordering(scan, order.to_vec(), 1)?)))
+    }
+
+    /// This scan for a reader who groups by some expressions, and needs only each group's extremes in some others.
+    pub fn ends_of_groups(&self, needs: &Needs) -> Option<Arc<dyn ExecutionPlan>> {
+        let columns = |exprs: &[_]| exprs.iter().map(|expr| self.column(expr)).collect::<Option<Vec<_>>>();
+        let scan = self.scan.ends_of_groups(&columns(&needs.groups)?, &columns(&needs.extremes)?)?;
+        Some(Arc::new(Self { scan: Arc::new(scan), ..self.fresh() }))
+    }
+
+    /// The source's column that an expression over the output compares as.
+    fn column(&self, expr: &Arc<dyn PhysicalExpr>) -> Option<usize> {
+        let Scan { columns, inputs, .. } = &*self.scan;
+        let output = |position: usize| Some(ident(&columns[*inputs.projection.get(position)?].name));
+        sorted_column(&to_logical(expr, &output)?, columns)
     }
 
     fn partitions(&self) -> usize {
@@ -213,7 +225,7 @@ impl ExecutionPlan for ScanExec {
         let offered = offered.parent_filters.into_iter().map(|offer| offer.filter);
         let mut filters: Vec<_> = offered.filter(|filter| filter.is::<DynamicFilterPhysicalExpr>()).collect();
         // A filter from above a limit must not choose the rows that count towards it.
-        if filters.is_empty() || self.scan.limit.is_some() {
+        if filters.is_empty() || self.scan.limit.is_some() || self.scan.ends_of_prefix.is_some() {
             return Ok(propagation);
         }
         filters.extend(self.dynamic.iter().flat_map(|dynamic| dynamic.filters.clone()));

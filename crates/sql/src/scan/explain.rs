@@ -45,6 +45,10 @@ impl Display for Scan {
         if self.order == Order::Reverse {
             out.write_str(" REVERSE")?;
         }
+        if let Some(depth) = self.ends_of_prefix {
+            let names: Vec<_> = path.key[..depth].iter().flatten().map(|at| self.columns[*at].shown_name()).collect();
+            write!(out, " ENDS OF EACH ({})", names.join(", "))?;
+        }
         let joins_back = self.joins_back(path);
         if joins_back {
             write!(out, " JOIN BACK TO {table}")?;
@@ -83,7 +87,8 @@ impl Scan {
 
     fn write_families(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let table = &self.shaper.table;
-        let fields = self.needed_columns(&self.path).flat_map(|column| self.shaper.fields(&self.columns[column].origin));
+        let fields =
+            self.needed_columns(&self.path).flat_map(|column| self.shaper.fields(&self.columns[column].origin));
         let families = fields.filter_map(|field| match field {
             Field::Column(id) | Field::Written(id) | Field::Before(id) if !table.is_key(id) => table.column(id),
             _ => None,
@@ -91,6 +96,12 @@ impl Scan {
         let families: BTreeSet<usize> = families.map(|column| column.family).collect();
         let names: Vec<_> = families.iter().map(|family| quote_identifier(&table.families[*family].name)).collect();
         if names.is_empty() { Ok(()) } else { write!(out, " FAMILIES ({})", names.join(", ")) }
+    }
+}
+
+impl SourceColumn {
+    fn shown_name(&self) -> String {
+        if self.id.is_some() { quote_identifier(&self.name).into_owned() } else { self.name.clone() }
     }
 }
 
@@ -125,7 +136,7 @@ impl KeyBounds<'_> {
 
     /// `branches` is one range, or several single values.
     fn terms(&self, column: &SourceColumn, branches: &[(&Cut, &Cut, &KeyTree)]) -> Vec<String> {
-        let name = if column.id.is_some() { quote_identifier(&column.name).to_string() } else { column.name.clone() };
+        let name = column.shown_name();
         let value = |value| literal(value, &column.ty, self.session);
         let (start, end, _) = branches[0];
         match start.point(end) {

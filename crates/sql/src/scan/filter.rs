@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
-use bennu_pg::{Error, Result};
+use bennu_pg::{Error, Operand, Result};
 use bennu_store::column::Summary;
 use bennu_store::{BlockFilter, ColumnId, Field, RowFilter};
 use datafusion::common::DFSchema;
@@ -20,6 +20,9 @@ use super::dynamic::DynamicFilters;
 use super::pushdown::{Condition, ValueSet};
 use super::shape::{Recipe, Shaper, schema_of};
 use crate::execute::{Compiled, Execution};
+
+/// With fewer than one row in this many left, it is cheaper to copy those out than to compare the others too.
+const SPARSE: usize = 64;
 
 /// An expression, ready to run.
 pub(super) enum Evaluator {
@@ -73,7 +76,11 @@ fn only_compares(node: &Expr) -> bool {
             matches!(binary.op, And | Or | Eq | NotEq | Lt | LtEq | Gt | GtEq)
         }
         Expr::Column(_) | Expr::Literal(..) | Expr::Placeholder(_) | Expr::InList(_) => true,
-        Expr::Not(_) | Expr::IsNull(_) | Expr::IsNotNull(_) => true,
+        Expr::Not(_) | Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::Between(_) => true,
+        Expr::ScalarFunction(_) => {
+            let operand = Operand::of(node);
+            operand.is_comparable_only() && operand.expr.try_as_col().is_some()
+        }
         _ => false,
     }
 }
@@ -116,7 +123,9 @@ impl Leftover {
             };
             let outcome = match passing.count_set_bits() {
                 0 => break,
-                count if check.is_plain || count == passing.len() => evaluate(fields)?,
+                count if count == passing.len() || check.is_plain && count * SPARSE > passing.len() => {
+                    evaluate(fields)?
+                }
                 _ => {
                     let so_far = BooleanArray::new(passing.clone(), None);
                     scatter(&so_far, &evaluate(&filter_record_batch(fields, &so_far)?)?)?
@@ -140,6 +149,10 @@ impl RowFilter for Leftover {
 
     fn evaluate(&self, batch: &RecordBatch) -> bennu_store::Result<BooleanArray> {
         self.passing(batch).map_err(|error| bennu_store::Error::Filter(Arc::new(error)))
+    }
+
+    fn is_infallible(&self) -> bool {
+        self.checks.iter().all(|(check, _)| check.is_plain)
     }
 }
 

@@ -17,6 +17,7 @@ mod estimate;
 mod exec;
 mod explain;
 mod filter;
+mod groups;
 mod index;
 mod order;
 mod path;

@@ -10,7 +10,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
@@ -18,6 +18,7 @@ use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 
 use super::exec::ScanExec;
+use super::groups::{extremes_of, thinned_for_aggregate, thinned_for_filter};
 use super::path::Path;
 use super::plan::Scan;
 use super::pushdown::{Cut, KeyTree, Narrowing};
@@ -54,7 +55,7 @@ impl Scan {
         Narrowing::new(&self.inputs.conditions, &[Some(column)]).tree
     }
 
-    fn may_be_null(&self, column: usize) -> bool {
+    pub(super) fn may_be_null(&self, column: usize) -> bool {
         let values = self.values_of(column);
         let last = values.branches().last();
         self.columns[column].nullable && last.is_none_or(|(_, end, _)| matches!(end, Cut::After(Datum::Null)))
@@ -76,7 +77,9 @@ impl PhysicalOptimizerRule for KeyOrder {
             let input = if let Some(sort) = plan.downcast_ref::<SortExec>() {
                 ordered(sort.input(), sort.expr().to_vec(), sort.fetch())?
             } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
-                extremes(aggregate)?
+                extremes(aggregate)?.map_or_else(|| thinned_for_aggregate(aggregate), |ends| Ok(Some(ends)))?
+            } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
+                thinned_for_filter(filter)?
             } else {
                 None
             };
@@ -123,18 +126,12 @@ fn ordered(
 
 /// For an aggregate of nothing but `min` and `max`, an input of only the rows that have those values.
 fn extremes(aggregate: &AggregateExec) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-    let reads_rows = matches!(aggregate.mode(), AggregateMode::Partial | AggregateMode::Single);
-    let is_filtered = aggregate.filter_expr().iter().any(Option::is_some);
-    if !reads_rows || is_filtered || !aggregate.group_expr().is_true_no_grouping() || aggregate.aggr_expr().is_empty() {
-        return Ok(None);
-    }
+    let calls =
+        extremes_of(aggregate).filter(|calls| !calls.is_empty() && aggregate.group_expr().is_true_no_grouping());
+    let Some(calls) = calls else { return Ok(None) };
     let mut ends = Vec::new();
-    for call in aggregate.aggr_expr() {
-        let (name @ ("min" | "max"), [argument]) = (call.fun().name(), &call.expressions()[..]) else {
-            return Ok(None);
-        };
-        let first =
-            PhysicalSortExpr::new(argument.clone(), SortOptions { descending: name == "max", nulls_first: false });
+    for (argument, descending) in calls {
+        let first = PhysicalSortExpr::new(argument, SortOptions { descending, nulls_first: false });
         let Some(end) = ordered(aggregate.input(), vec![first], Some(1))? else { return Ok(None) };
         ends.push(end);
     }

@@ -126,7 +126,8 @@ impl Path {
         Ok(())
     }
 
-    async fn has_few_prefixes(&self, view: &View, columns: usize) -> Result<bool> {
+    /// Whether so many rows share their leading `columns` that seeks pay, going by the first rows.
+    pub async fn has_few_prefixes(&self, view: &View, columns: usize) -> Result<bool> {
         if self.estimated_rows(view)? < SAMPLE_ROWS as u64 {
             return Ok(true);
         }

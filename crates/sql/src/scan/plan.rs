@@ -51,6 +51,8 @@ pub(super) struct Scan {
     pub stamps: TimeRange,
     /// For each condition, whether `stamps` enforces it.
     pub enforced_by_stamps: Vec<bool>,
+    /// Set if, of the rows that agree in this many leading parts of the path's key, only the first and last are needed.
+    pub ends_of_prefix: Option<usize>,
     pub order: Order,
     pub limit: Option<usize>,
 }
@@ -71,6 +73,7 @@ impl Scan {
             stamps: reading.stamps,
             enforced_by_stamps: Vec::new(),
             hints: source.hints.clone(),
+            ends_of_prefix: None,
             order: Order::Any,
             limit: None,
             columns,
@@ -106,7 +109,10 @@ impl Scan {
         if self.direction(&self.path, sort).is_some() {
             return Ok(along(self.path.clone()));
         }
-        if self.path.is_lookup() || self.hints.iter().any(|hint| matches!(hint, Hint::Index(_))) {
+        if self.path.is_lookup()
+            || self.ends_of_prefix.is_some()
+            || self.hints.iter().any(|hint| matches!(hint, Hint::Index(_)))
+        {
             return Ok(None);
         }
         let cost = self.cost(&self.path, self.path.estimated_rows(&self.reading.view)?);

@@ -135,6 +135,11 @@ impl Scan {
                 request.row_filter = (!filter.is_empty()).then(|| Arc::new(filter) as _);
                 request.time_range = if from_index { TimeRange::ALL } else { self.stamps };
                 request.limit = self.limit;
+                if let Some(columns) = self.ends_of_prefix
+                    && self.path.has_few_prefixes(&self.reading.view, columns).await?
+                {
+                    request.ends_of_prefix = Some(columns);
+                }
                 Box::new(move || Rows::Scanned(output.clone()))
             }
         };

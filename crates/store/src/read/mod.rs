@@ -10,6 +10,7 @@ mod estimate;
 mod lines;
 mod output;
 mod pattern;
+mod prefix;
 mod request;
 mod source;
 mod view;

@@ -11,11 +11,15 @@ use arrow::compute::{prep_null_mask_filter, take};
 use arrow::datatypes::SchemaRef;
 
 use super::cursor::to_batch;
+use super::prefix::Prefix;
 use super::{BlockFilter, Field, Line, LineBuilder, ReadMode, RowFilter, ScanRequest, Shape, schema_of, stamp_array};
-use crate::layer::{Block, Chunk, Part, Reader, RowTimes, Run, Selection, times};
+use crate::layer::{Block, BlockRows, Chunk, Part, Reader, RowTimes, Run, Selection, times};
 use crate::rowkey::Rowkeys;
 use crate::table::Definition;
 use crate::{Error, Result, TableSpec, TimeRange, Timestamp};
+
+/// With fewer than one row in this many selected, it is cheaper to copy those out than to filter the others too.
+const SPARSE: usize = 8;
 
 pub(super) struct Output {
     pub definition: Arc<Definition>,
@@ -30,6 +34,7 @@ pub(super) struct Output {
     pub time_range: TimeRange,
     block_filter: Option<Arc<dyn BlockFilter>>,
     row_filter: Option<(Arc<dyn RowFilter>, SchemaRef)>,
+    ends_of_prefix: Option<usize>,
 }
 
 impl Output {
@@ -55,11 +60,16 @@ impl Output {
             time_range: request.time_range,
             block_filter: request.block_filter.clone(),
             row_filter,
+            ends_of_prefix: request.ends_of_prefix,
         })
     }
 
     fn spec(&self) -> &TableSpec {
         &self.definition.spec
+    }
+
+    fn prefix(&self) -> Option<Prefix<'_>> {
+        self.ends_of_prefix.map(|columns| Prefix { key: &self.spec().key, columns })
     }
 
     /// Whether each row with these times, unless it has expired whole, gives one line that holds its stored values.
@@ -69,7 +79,8 @@ impl Output {
             ReadMode::TimeRange(range) => range.covers(known.versions()),
             ReadMode::Versions | ReadMode::Cells | ReadMode::Changes { .. } => false,
         };
-        shows_newest && self.definition.retention.cutoffs(known.commits.least, self.time).versions < known.oldest_version
+        shows_newest
+            && self.definition.retention.cutoffs(known.commits.least, self.time).versions < known.oldest_version
     }
 
     /// The stamps that a row stored at `commit` must have, to be shown.
@@ -108,8 +119,25 @@ impl Output {
             Ok::<_, Error>(chunk)
         };
         let (asked, filtered) = parts.split_at(self.asked);
-        if self.row_filter.is_some() && let Some(keep) = self.evaluate(read(&selection, filtered, false)?)? {
-            selection.retain(keep.into_parts().0);
+        if let Some((filter, _)) = &self.row_filter {
+            let selected = selection.len();
+            match &mut selection {
+                Selection::Block(rows) if filter.is_infallible() && selected * SPARSE > rows.range.len() => {
+                    let whole_range = Selection::Block(BlockRows { keep: None, ..rows.clone() });
+                    if let Some(keep) = self.evaluate(read(&whole_range, filtered, false)?)? {
+                        rows.narrow(keep.into_parts().0);
+                    }
+                }
+                _ => {
+                    if let Some(keep) = self.evaluate(read(&selection, filtered, false)?)? {
+                        selection.retain(keep.into_parts().0);
+                    }
+                }
+            }
+        }
+        if let (Some(prefix), Selection::Block(rows)) = (self.prefix(), &mut selection) {
+            let keys = rows.run.keys(rows.section, rows.block, self.spec(), reader)?;
+            prefix.keep_ends(rows, &keys);
         }
         read(&selection, asked, with_keys)
     }
@@ -164,7 +192,8 @@ impl Shape for Output {
             ReadMode::TimeRange(range) => self.time_range.intersect(range).overlaps(known.versions()),
             ReadMode::Versions | ReadMode::Cells => self.time_range.overlaps(known.versions()),
         };
-        let all_expired = known.stamps.greatest <= self.definition.retention.cutoffs(known.commits.greatest, self.time).rows;
+        let all_expired =
+            known.stamps.greatest <= self.definition.retention.cutoffs(known.commits.greatest, self.time).rows;
         has_stamps
             && !all_expired
             && self.block_filter.as_ref().is_none_or(|filter| {
@@ -173,10 +202,23 @@ impl Shape for Output {
             })
     }
 
+    fn spares_between(&self, run: &Run, before: &Block, after: &Block) -> bool {
+        let shows_every_row = |block| {
+            let known = run.times(block);
+            self.stamps_shown(known.commits.least).covers(known.stamps) && self.wants(run, block)
+        };
+        self.prefix().is_some_and(|prefix| after.first_key.starts_with(prefix.of(&before.last_key)))
+            && self.mode == ReadMode::Rows
+            && self.row_filter.is_none()
+            && [before, after].into_iter().all(shows_every_row)
+    }
+
     fn chunk(&self, selection: Selection, with_keys: bool, reader: &Reader) -> Result<Chunk> {
         let known = selection.times()?;
         match &self.parts {
-            Some(parts) if self.shows_stored_values(&known) => self.stored_values(selection, parts, &known, with_keys, reader),
+            Some(parts) if self.shows_stored_values(&known) => {
+                self.stored_values(selection, parts, &known, with_keys, reader)
+            }
             _ => self.assembled_rows(&selection, with_keys, reader),
         }
     }

@@ -25,8 +25,10 @@ pub struct ScanRequest {
     pub time_range: TimeRange,
     /// Skips blocks by their least and greatest values. It need not be consulted.
     pub block_filter: Option<Arc<dyn BlockFilter>>,
-    /// Applied exactly, before the other fields are decoded, and only ever to rows that the scan would hand on.
+    /// Applied exactly, before the other fields are decoded.
     pub row_filter: Option<Arc<dyn RowFilter>>,
+    /// Of the rows that agree in this many leading key columns, any but the first and the last may be left out.
+    pub ends_of_prefix: Option<usize>,
     pub order: Order,
     /// Each cursor stops after this many rows.
     pub limit: Option<usize>,
@@ -45,6 +47,7 @@ impl ScanRequest {
             time_range: TimeRange::ALL,
             block_filter: None,
             row_filter: None,
+            ends_of_prefix: None,
             order: Order::Any,
             limit: None,
         }
@@ -69,7 +72,9 @@ impl KeySet {
     pub(crate) fn stored_spans(&self, key: &KeySpec) -> Vec<Span> {
         match self {
             Self::Spans(spans) if key.salt_buckets.is_none() => spans.clone(),
-            Self::Spans(spans) => key.buckets().flat_map(|bucket| spans.iter().map(move |span| span.in_bucket(bucket))).collect(),
+            Self::Spans(spans) => {
+                key.buckets().flat_map(|bucket| spans.iter().map(move |span| span.in_bucket(bucket))).collect()
+            }
             Self::Points(points) => {
                 let mut spans: Vec<_> = points.iter().map(|point| Span::prefix(&key.salted(point))).collect();
                 spans.sort_unstable_by(|left, right| left.start.cmp(&right.start));
@@ -158,6 +163,10 @@ pub trait RowFilter: Send + Sync {
     fn fields(&self) -> &[Field];
     /// Which rows to keep. NULL drops a row. Wrap failures in [`Error::Filter`](crate::Error::Filter).
     fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray>;
+    /// Whether no row can make it fail. Otherwise it is only ever given rows that the scan would hand on.
+    fn is_infallible(&self) -> bool {
+        false
+    }
 }
 
 /// The work that a cursor has done so far.

@@ -97,7 +97,7 @@ impl BlockSource {
                 break rest;
             }
             let Some(read) = (if reverse { self.reads.back() } else { self.reads.front() }) else { return Ok(None) };
-            if self.wants(&self.run.blocks(self.section)[read.block], plan) {
+            if self.wants(&self.run.blocks(self.section)[read.block], plan) && !self.is_spared(read, plan) {
                 self.rest = Some(self.select(read, plan, reader)?);
                 counters.blocks_read += 1;
             } else {
@@ -132,6 +132,17 @@ impl BlockSource {
         };
         let may_match = || plan.pattern.as_ref().is_none_or(|pattern| pattern.verdict(block) != Some(false));
         in_window && may_match() && plan.shape.wants(&self.run, block)
+    }
+
+    /// Whether the blocks on its two sides make a block needless.
+    fn is_spared(&self, read: &BlockRead, plan: &Plan) -> bool {
+        let around = read.block.checked_sub(1).and_then(|first| self.run.blocks(self.section).get(first..first + 3));
+        let Some([before, _, after]) = around else { return false };
+        plan.shape.spares_between(&self.run, before, after)
+            && plan.window == Window::Present
+            && plan.pattern.is_none()
+            && plan.spans[read.spans.start].covers(&before.last_key, &after.first_key)
+            && [before, after].iter().all(|side| !self.may_have_ended(side, TimeRange::ALL, plan))
     }
 
     /// Whether a higher layer may have a shadow among the block's keys, at a time in `range`.

@@ -19,6 +19,9 @@ use crate::table::Snapshot;
 use crate::transaction::OwnWrites;
 use crate::{ColumnId, Error, Result, Store, TableId, TableSpec, TimeRange, Timestamp};
 
+/// A scan takes as long over this many keys of a memstore as over a few million rows of blocks.
+const SCANNED_MEMSTORE_KEYS_MAX: usize = 32_768;
+
 /// An unchanging picture of every table: a snapshot of the commits, under the writes that its transaction had made
 /// when the view was taken. It never waits for a writer, and may outlive its transaction.
 #[derive(Clone)]
@@ -116,6 +119,9 @@ impl View {
         if let (Some(reads), None) = (&self.reads, request.as_of) {
             reads.note(request.table, spans.iter().cloned());
         }
+        if request.limit.is_none() && matches!(&request.keys, KeySet::Spans(spans) if spans.iter().any(Span::is_all)) {
+            self.flush_for_scans(&stack);
+        }
         let output = Output::new(&request, stack.definition.clone(), request.as_of.unwrap_or(self.time))?;
         let plan = |shape| Plan {
             across_buckets: request.order != Order::Any && stack.spec().key.salt_buckets.is_some(),
@@ -150,6 +156,14 @@ impl View {
             batches.push(batch);
         }
         if batches.len() == 1 { Ok(batches.swap_remove(0)) } else { Ok(concat_batches(&cursor.schema(), &batches)?) }
+    }
+
+    /// Where one scan of a whole table comes, others follow, and they read blocks many times faster than a memstore.
+    fn flush_for_scans(&self, stack: &Stack) {
+        let committed = self.snapshot.tables.get(&stack.table);
+        if committed.is_some_and(|table| table.memstore.key_count() >= SCANNED_MEMSTORE_KEYS_MAX) {
+            self.store.shared().upkeep.ask_for_checkpoint();
+        }
     }
 
     pub(crate) fn stack(&self, table: TableId) -> Result<Stack> {

@@ -23,6 +23,11 @@ const CHUNK_ROWS: usize = 8192;
 pub(crate) trait Shape: Send + Sync {
     /// False if the block's metadata shows that it would give nothing.
     fn wants(&self, run: &Run, block: &Block) -> bool;
+    /// Whether the rows between the last of the block `before` and the first of the block `after` can be left out, if
+    /// those two are selected.
+    fn spares_between(&self, _run: &Run, _before: &Block, _after: &Block) -> bool {
+        false
+    }
     /// Must keep the order of the keys.
     fn chunk(&self, selection: Selection, with_keys: bool, reader: &Reader) -> Result<Chunk>;
 }
