@@ -9,7 +9,7 @@ use bennu_sql::pg::{Error, Result, bail, error, utf8};
 use bytes::{BufMut, BytesMut};
 use pgwire::error::PgWireError;
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
-use pgwire::messages::{DecodeContext, Message, PgWireFrontendMessage, ProtocolVersion};
+use pgwire::messages::{DecodeContext, Message, PgWireBackendMessage, PgWireFrontendMessage, ProtocolVersion};
 use pgwire::tokio::tokio_rustls::TlsAcceptor;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
@@ -198,7 +198,7 @@ fn report_fields(severity: &str, report: &Error) -> Vec<(u8, String)> {
     fields.into_iter().filter_map(|(code, text)| Some((code, text?.replace('\0', "\\000")))).collect()
 }
 
-/// One whole message from the client: its kind, its length and its body.
+/// One whole message: its kind, its length and its body.
 pub struct Frame(BytesMut);
 
 impl Frame {
@@ -229,10 +229,16 @@ impl Frame {
         if self.kind() == b'Q' && !rest.is_empty() {
             bail!(ProtocolViolation, "invalid message format: the query holds a zero byte");
         }
-        PgWireFrontendMessage::decode(&mut self.0, &decode_context())
-            .map_err(malformed)?
-            .ok_or_else(|| Error::internal("a whole message was taken for part of one"))
+        PgWireFrontendMessage::decode(&mut self.0, &decode_context()).map_err(malformed)?.ok_or_else(taken_for_a_part)
     }
+
+    pub fn decode_reply(mut self) -> Result<PgWireBackendMessage> {
+        PgWireBackendMessage::decode(&mut self.0, &decode_context()).map_err(malformed)?.ok_or_else(taken_for_a_part)
+    }
+}
+
+fn taken_for_a_part() -> Error {
+    Error::internal("a whole message was taken for part of one")
 }
 
 /// A message being written in place. An error or a panic part way takes it out of the output again.

@@ -9,6 +9,13 @@ macro_rules! states {
         }
 
         impl SqlState {
+            pub fn from_code(code: &str) -> Option<Self> {
+                match code {
+                    $($code => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+
             pub fn code(self) -> &'static str {
                 match self {
                     $(Self::$name => $code,)*

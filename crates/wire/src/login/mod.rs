@@ -19,7 +19,7 @@ use pgwire::messages::startup::{
     Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, SecretKey, SslRequest, Startup,
 };
 
-pub use self::tls::Tls;
+pub use self::tls::{Tls, encrypt_as_client};
 use crate::clients::{Admission, CancelKey, Clients};
 use crate::socket::{Socket, decode_context, malformed};
 

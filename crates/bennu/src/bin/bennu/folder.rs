@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bennu_sql::pg::Result;
+use bennu_sql::pg::{Result, bail};
 use bennu_sql::{Engine, EngineOptions};
 
 /// Below this, one batch of wide rows would not fit in a query's share.
@@ -20,6 +20,14 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// Refuses a folder that holds nothing. Opening would make a new store there, and a mistyped name would then pass.
+    pub fn require_data(&self) -> Result<()> {
+        if !self.data.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            bail!(UndefinedFile, "there is no Bennu data in {}", self.data.display());
+        }
+        Ok(())
+    }
+
     /// Opens the folder for `work`, and closes it however that ends.
     pub async fn with_engine<T>(&self, work: impl AsyncFnOnce(&Engine) -> Result<T>) -> Result<T> {
         let options = self.memory.map_or_else(EngineOptions::default, EngineOptions::with_memory);

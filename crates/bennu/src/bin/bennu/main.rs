@@ -1,9 +1,14 @@
 //! The `bennu` command: its arguments, and the runtime that each subcommand runs on.
 
+mod export;
+mod files;
 mod folder;
+mod load;
+mod output;
 mod report;
 mod serve;
 mod sql;
+mod target;
 mod verify;
 
 use std::io::{self, IsTerminal};
@@ -27,6 +32,8 @@ const STACK_BYTES: usize = 32 << 20;
 enum Command {
     Serve(serve::Arguments),
     Sql(sql::Arguments),
+    Load(load::Arguments),
+    Export(export::Arguments),
     Verify(verify::Arguments),
 }
 
@@ -35,6 +42,8 @@ impl Command {
         match self {
             Self::Serve(arguments) => serve::run(arguments).await,
             Self::Sql(arguments) => sql::run(arguments).await,
+            Self::Load(arguments) => load::run(arguments).await,
+            Self::Export(arguments) => export::run(arguments).await,
             Self::Verify(arguments) => verify::run(arguments).await,
         }
     }

@@ -18,10 +18,7 @@ pub struct Arguments {
 
 pub async fn run(Arguments { folder }: Arguments) -> Result<ExitCode> {
     let name = folder.data.display();
-    // Opening would make a new store there, and a mistyped name would then pass.
-    if !folder.data.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        bail!(UndefinedFile, "there is no Bennu data in {name}");
-    }
+    folder.require_data()?;
     let faults = folder.with_engine(async |engine| engine.verify().await).await?;
     let mut output = io::stdout();
     for fault in &faults {

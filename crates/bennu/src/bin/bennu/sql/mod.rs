@@ -3,7 +3,6 @@
 //! Results go to standard output, and errors and notices to standard error, so that the first can be piped.
 
 mod input;
-mod output;
 mod splitter;
 
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
@@ -15,9 +14,9 @@ use bennu_sql::pg::{self, ColumnEncoder, Format, Result, SqlState, error, utf8};
 use bennu_sql::{Connection, CopyIn, Engine, Login, Outcome, Rows, Tag, TransactionStatus};
 
 use self::input::Input;
-use self::output::{OutputFormat, Printer};
 use self::splitter::{Splitter, Statement};
 use crate::folder::Folder;
+use crate::output::{OutputFormat, Printer};
 use crate::report::{self, Source};
 
 /// COPY's data is handed over in pieces of about this size: large enough that handing over costs nothing.
@@ -226,7 +225,7 @@ impl Shell {
                 printer.push(encoders.iter().map(|encoder| encoder.text(row)).collect::<Result<_>>()?)?;
             }
         }
-        Ok(printer.finish()?)
+        printer.finish()
     }
 }
 

@@ -1,0 +1,124 @@
+//! `bennu export`: a query's result into a file, which `bennu load` reads back as the same rows.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use bennu_sql::OutputColumn;
+use bennu_sql::pg::{Result, bail, error};
+use bennu_wire::Client;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::files::{self, Extent, FileFormat, FileName};
+use crate::output::{OutputFormat, Printer, Row};
+use crate::report::{self, Source};
+use crate::target::Target;
+
+/// Write a query's result to a CSV, TSV or JSON Lines file
+///
+/// The format is that of the file's extension, and .gz after it compresses a text file. The file appears, or replaces
+/// an older one, only once it is whole.
+#[derive(clap::Args)]
+#[command(after_help = "Example: bennu export -c 'SELECT * FROM flights' flights.csv.gz")]
+pub struct Arguments {
+    /// The query
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
+    command: String,
+
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+
+    /// [default: by the file's extension]
+    #[arg(long, value_enum)]
+    format: Option<FileFormat>,
+
+    /// In CSV and TSV, put an apostrophe before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    for_spreadsheet: bool,
+
+    #[command(flatten)]
+    target: Target,
+}
+
+pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+    let name = FileName::new(&arguments.file, arguments.format)?;
+    arguments.target.require_data()?;
+    let work = async |client: &mut Client| {
+        let columns = client.describe(&arguments.command).await?;
+        if columns.is_empty() {
+            bail!(InvalidParameterValue, "the statement gives no columns to export");
+        }
+        let mut export = Export { client, arguments: &arguments, columns: &columns, formulas: 0, guards: false };
+        let rows = files::write_whole(&arguments.file, 0o666, async |file| export.write(file, &name).await).await?;
+        if export.formulas > 0 && !arguments.for_spreadsheet {
+            let warning = error!(Warning, "a spreadsheet would run {} of the values as formulas", export.formulas);
+            report::print("WARNING", &warning.with_hint("If the file is meant for one, pass --for-spreadsheet."), None);
+        }
+        Ok(writeln!(io::stdout(), "Exported {rows} rows to {}", arguments.file.display())?)
+    };
+    let Err(error) = arguments.target.with_client(work).await else { return Ok(ExitCode::SUCCESS) };
+    report::print("ERROR", &error, Some(Source { file: None, first_line: 1, sql: &arguments.command }));
+    Ok(ExitCode::FAILURE)
+}
+
+struct Export<'a> {
+    client: &'a mut Client,
+    arguments: &'a Arguments,
+    columns: &'a [OutputColumn],
+    /// Whether the format is one that spreadsheets open.
+    guards: bool,
+    /// How many values would be taken for formulas there.
+    formulas: u64,
+}
+
+impl Export<'_> {
+    async fn write(&mut self, file: &File, name: &FileName) -> Result<u64> {
+        let format = match name.format {
+            FileFormat::Csv => OutputFormat::Csv,
+            FileFormat::Tsv => OutputFormat::Tsv,
+            FileFormat::Jsonl => OutputFormat::Jsonl,
+        };
+        self.guards = format != OutputFormat::Jsonl;
+        if !name.is_gzipped {
+            return self.print(format, file).await;
+        }
+        let mut zipper = GzEncoder::new(file, Compression::default());
+        let rows = self.print(format, &mut zipper).await?;
+        zipper.finish()?;
+        Ok(rows)
+    }
+
+    async fn print(&mut self, format: OutputFormat, output: impl Write) -> Result<u64> {
+        let (mut output, mut columns) = (BufWriter::new(output), self.columns.to_vec());
+        columns.iter_mut().for_each(|column| self.guard(&mut column.name));
+        let mut printer = Printer::new(format, &columns, &mut output)?;
+        let rows = self.for_each_row(|row| printer.push(row)).await?;
+        printer.finish()?;
+        output.flush()?;
+        Ok(rows)
+    }
+
+    async fn for_each_row(&mut self, mut take: impl FnMut(Row) -> Result<()>) -> Result<u64> {
+        let bar = files::progress(format!("Writing {}", self.arguments.file.display()), Extent::Rows(None));
+        self.client.start(&self.arguments.command)?;
+        while let Some(mut row) = self.client.row().await? {
+            for (value, _) in row.iter_mut().zip(self.columns).filter(|(_, column)| column.ty.is_string()) {
+                value.iter_mut().for_each(|text| self.guard(text));
+            }
+            take(row)?;
+            bar.inc(1);
+        }
+        Ok(bar.position())
+    }
+
+    fn guard(&mut self, text: &mut String) {
+        if self.guards && text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+            self.formulas += 1;
+            if self.arguments.for_spreadsheet {
+                text.insert(0, '\'');
+            }
+        }
+    }
+}
