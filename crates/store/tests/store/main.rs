@@ -1,3 +1,4 @@
 //! Integration tests of `bennu-store`.
 
+mod engine;
 mod formats;

@@ -1,0 +1,82 @@
+//! What compaction does unasked, and what it leaves alone.
+
+use bennu_store::{ReadMode, TableStatistics, TimeRange};
+
+use super::*;
+
+impl Fixture {
+    async fn settled(&self) -> TableStatistics {
+        self.store.checkpoint().await.unwrap();
+        self.store.settle().await.unwrap();
+        present(&self.store).statistics(TABLE).unwrap()
+    }
+
+    async fn rows_read(&self, request: ScanRequest) -> u64 {
+        let mut cursor = present(&self.store).scan(request, 1).await.unwrap().remove(0);
+        while cursor.next().await.unwrap().is_some() {}
+        cursor.counters().rows_read
+    }
+
+    fn pass(&self, seconds: u64) {
+        self.clock.advance(Duration::from_secs(seconds));
+    }
+}
+
+#[tokio::test]
+async fn runs_stay_few_and_the_newest_rows_stay_apart() {
+    let fixture = Fixture::new(&[]).await;
+    for batch in 0..40 {
+        fixture.pass(1);
+        write(&fixture.store, &filled((0..8).map(|host| host * 1000 + batch), batch)).await.unwrap();
+        assert!(fixture.settled().await.runs <= 6);
+    }
+    let time_range = TimeRange { from: Timestamp(START.0 + 40 * SECOND), to: Timestamp::MAX };
+    assert_eq!(fixture.rows_read(ScanRequest { time_range, ..pairs_request() }).await, 8);
+}
+
+#[tokio::test]
+async fn expired_rows_go_from_a_table_that_nobody_writes() {
+    let fixture =
+        Fixture::with_spec(TableSpec { ttl: Some(Duration::from_secs(10)), ..pairs_spec() }, &filled(0..99, 0)).await;
+    assert_eq!(fixture.settled().await.rows, 99);
+    fixture.pass(11);
+    assert_eq!(fixture.settled().await, TableStatistics::default());
+}
+
+#[tokio::test]
+async fn deleted_rows_go_once_lookback_has_passed() {
+    let spec = TableSpec { lookback: Some(Duration::from_secs(10)), ..pairs_spec() };
+    let fixture = Fixture::with_spec(spec, &filled(0..99, 0)).await;
+    let transaction = fixture.begin(Isolation::ReadCommitted);
+    delete(&transaction, &Vec::from_iter(1..99)).await.unwrap();
+    commit(&transaction).await.unwrap();
+    assert!(fixture.settled().await.blocks > 25);
+    fixture.pass(11);
+    assert_eq!(fixture.settled().await.blocks, 1);
+}
+
+#[tokio::test]
+async fn under_steady_writes_a_ttl_bounds_the_space() {
+    let fixture = Fixture::with_spec(TableSpec { ttl: Some(Duration::from_secs(8)), ..pairs_spec() }, &[]).await;
+    let mut sizes = Vec::new();
+    for batch in 0..60 {
+        fixture.pass(1);
+        write(&fixture.store, &filled((0..8).map(|host| host * 1000 + batch), batch)).await.unwrap();
+        fixture.settled().await;
+        sizes.push(fixture.disk.bytes());
+    }
+    assert!(sizes.iter().all(|size| *size < 2 * sizes[7]), "{sizes:?}");
+}
+
+#[tokio::test]
+async fn the_present_and_recent_changes_do_not_pay_for_the_past() {
+    let fixture = Fixture::with_spec(TableSpec { lookback: None, ..pairs_spec() }, &filled(0..200, 0)).await;
+    for value in 0..50 {
+        write(&fixture.store, &[(7, value)]).await.unwrap();
+    }
+    fixture.store.vacuum(None).await.unwrap();
+    let since = fixture.store.now();
+    write(&fixture.store, &[(100, 1)]).await.unwrap();
+    assert_eq!(fixture.rows_read(pairs_request()).await, 200);
+    assert_eq!(fixture.rows_read(ScanRequest { mode: ReadMode::Changes { since }, ..pairs_request() }).await, 2);
+}
