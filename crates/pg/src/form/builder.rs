@@ -15,7 +15,7 @@ use crate::numeric::parse_decimal;
 use crate::routine::ListShape;
 use crate::{CastContext, Error, Modifier, Numeric, Output, Result, Session, Type, bail, error, json};
 
-/// The version byte before the text of a binary jsonb.
+/// The version byte before the text of a binary jsonb or jsonpath.
 pub(super) const JSONB_VERSION: u8 = 1;
 
 /// Builds a column of one type, enforcing its modifier as an assignment would. After an error, drop it.
@@ -231,15 +231,16 @@ impl Reader for Strings {
                 self.rewritten = json::normalize(text)?;
                 &self.rewritten
             }
-            _ => string::fit(text, &self.ty, CastContext::Assignment, &mut self.rewritten)?,
+            Type::JsonPath => { self.rewritten = json::normalize_path(text)?; &self.rewritten }
+_ => string::fit(text, &self.ty, CastContext::Assignment, &mut self.rewritten)?,
         };
         Ok(self.builder.try_append_value(value)?)
     }
 
     fn binary(&mut self, bytes: &[u8]) -> Result<()> {
         match (&self.ty, bytes) {
-            (Type::Jsonb, [JSONB_VERSION, text @ ..]) => self.text(utf8(text)?),
-            (Type::Jsonb, _) => bail!(InvalidBinaryRepresentation, "unsupported jsonb version number"),
+            (Type::Jsonb | Type::JsonPath, [JSONB_VERSION, text @ ..]) => self.text(utf8(text)?),
+            (Type::Jsonb | Type::JsonPath, _) => bail!(InvalidBinaryRepresentation, "unsupported {} version number", self.ty),
             (Type::Char, [0]) => self.text(""),
             _ => self.text(utf8(bytes)?),
         }

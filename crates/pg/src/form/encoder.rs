@@ -176,7 +176,7 @@ fn binary_writer(ty: &Type, array: &ArrayRef) -> Option<Writer> {
             out.extend(micros.to_be_bytes().into_iter().chain(days.to_be_bytes()).chain(months.to_be_bytes()));
         }),
         Type::Char => strings(array, |text, out| out.push(text.first().copied().unwrap_or(0))),
-        Type::Jsonb => strings(array, |text, out| {
+        Type::Jsonb | Type::JsonPath => strings(array, |text, out| {
             out.push(JSONB_VERSION);
             out.extend_from_slice(text);
         }),

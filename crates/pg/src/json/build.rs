@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use arrow::datatypes::TimestampMicrosecondType;
 
 use super::Texts;
-use super::document::{Document, Kind, write_string};
+use super::document::{Document, Kind, quoted};
 use super::tree::normalize_valid;
 use crate::Type::{Any, AnyArray, AnyElement, AnyRecord, Bool, Json, Jsonb, Text};
 use crate::array::Lists;
@@ -81,12 +81,6 @@ fn finish(call: &Call, json: String) -> Result<String> {
 
 fn map_texts(texts: &StringViewArray, function: impl Fn(&str) -> Result<String>) -> Result<StringViewArray> {
     texts.iter().map(|text| text.map(&function).transpose()).collect()
-}
-
-fn quoted(text: &str) -> String {
-    let mut out = String::with_capacity(text.len() + 2);
-    write_string(text, &mut out);
-    out
 }
 
 fn json_column(ty: &Type, values: &ArrayRef, session: &Arc<dyn Session>) -> Result<StringViewArray> {

@@ -198,3 +198,9 @@ pub(super) fn write_string(text: &str, out: &mut String) {
         out.extend(["\"", text, "\""]);
     }
 }
+
+pub(super) fn quoted(text: &str) -> String {
+    let mut out = String::with_capacity(text.len() + 2);
+    write_string(text, &mut out);
+    out
+}

@@ -9,11 +9,13 @@ mod document;
 mod edit;
 mod inspect;
 mod number;
+mod path;
 mod record;
 mod tree;
 
 pub use build::to_jsonb;
 pub use document::validate;
+pub(crate) use path::normalize_path;
 pub use tree::{comparable_key, normalize};
 
 use crate::Routines;
@@ -22,6 +24,7 @@ pub(crate) fn register(routines: &mut Routines) {
     build::register(routines);
     edit::register(routines);
     inspect::register(routines);
+path::register(routines);
 }
 
 /// An argument of type `text[]`.

@@ -17,6 +17,7 @@ mod template;
 pub(crate) use convert::{map_converted, output_column};
 pub use quote::{quote_identifier, quote_literal};
 pub(crate) use recent::Recent;
+pub(crate) use regex::like as regexp_like;
 pub(crate) use template::{LetterCase, ordinal_suffix, take_template_text};
 
 use crate::{Result, Routines, bail};

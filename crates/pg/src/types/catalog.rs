@@ -51,7 +51,7 @@ macro_rules! entries {
     };
 }
 
-static ENTRIES: [TypeEntry; 46] = entries! {
+static ENTRIES: [TypeEntry; 47] = entries! {
     Type::Unknown, 705 0 "unknown" "unknown" Unknown -2 "unknown";
     Type::Int4, 23 1007 "int4" "integer" Numeric 4 "int4";
     Type::Text, 25 1009 "text" "text" String -1 "text";
@@ -74,6 +74,7 @@ static ENTRIES: [TypeEntry; 46] = entries! {
     Type::Uuid, 2950 2951 "uuid" "uuid" User 16 "uuid_";
     Type::Json, 114 199 "json" "json" User -1 "json_";
     Type::Jsonb, 3802 3807 "jsonb" "jsonb" User -1 "jsonb_";
+    Type::JsonPath, 4072 4073 "jsonpath" "jsonpath" User -1 "jsonpath_";
     Type::Oid, 26 1028 "oid" "oid" Numeric 4 "oid";
     Type::Xid, 28 1011 "xid" "xid" User 4 "xid";
     Type::Reg(Reg::Class), 2205 2210 "regclass" "regclass" Numeric 4 "regclass";

@@ -68,6 +68,7 @@ pub enum Type {
     AnyCompatible,
     AnyCompatibleArray,
     AnyRecord,
+JsonPath,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -211,7 +212,7 @@ impl Type {
             Float4 => DataType::Float32,
             Float8 => DataType::Float64,
             Numeric | Bytea => DataType::BinaryView,
-            Text | Varchar | Bpchar | Name | Char | Json | Jsonb | AclItem | NodeTree | Void | Unknown => {
+            Text | Varchar | Bpchar | Name | Char | Json | Jsonb | JsonPath | AclItem | NodeTree | Void | Unknown => {
                 DataType::Utf8View
             }
             Date => DataType::Date32,

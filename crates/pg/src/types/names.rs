@@ -11,7 +11,7 @@ const PRECISION_MAX: i32 = 1000;
 const FRACTION_DIGITS_MAX: i32 = 6;
 
 /// Types that PostgreSQL has and Bennu does not, so that naming one is not mistaken for a slip.
-const UNSUPPORTED: &str = "bit,bit varying,box,cid,cidr,circle,daterange,inet,int4range,int8range,jsonpath,line,lseg,\
+const UNSUPPORTED: &str = "bit,bit varying,box,cid,cidr,circle,daterange,inet,int4range,int8range,line,lseg,\
     macaddr,macaddr8,money,numrange,path,pg_lsn,point,polygon,refcursor,tid,time with time zone,timetz,tsquery,\
     tsrange,tstzrange,tsvector,varbit,xid8,xml";
 

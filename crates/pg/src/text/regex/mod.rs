@@ -85,7 +85,7 @@ fn matches_from(regex: &Regex, text: &str, start: i32) -> Result<impl Iterator<I
     Ok(regex.find_all(text, byte_offset(text, skipped)).take_while(move |_| is_within))
 }
 
-fn like(text: &str, pattern: &str, flags: &str) -> Result<bool> {
+pub(crate) fn like(text: &str, pattern: &str, flags: &str) -> Result<bool> {
     single(pattern, flags)?.is_match(text)
 }
 
