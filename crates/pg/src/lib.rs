@@ -28,6 +28,7 @@ pub use cast::{CastContext, cast_array};
 pub use compare::{Comparison, Membership, Operand, Place, Quantifier, comparable_array};
 pub use error::{Error, ErrorFields, Result, SqlState};
 pub use form::{ColumnBuilder, ColumnEncoder, Format, parse_bool, utf8};
+pub use math::Random;
 pub use numeric::Numeric;
 pub use routine::{
     Argument, Arguments, Call, Column, Declaration, Output, Primitive, Rest, Routine, RoutineKind, Routines,

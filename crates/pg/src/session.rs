@@ -3,10 +3,11 @@
 //! Bound expressions hold their session and ask it at each execution, so a cached statement sees today's settings.
 
 use std::any::Any;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::datetime::TimeZone;
-use crate::{Reg, Result, error};
+use crate::{Random, Reg, Result, error};
 
 /// Times are microseconds since 1970 in UTC.
 pub trait Session: Any + Send + Sync {
@@ -29,6 +30,9 @@ pub trait Session: Any + Send + Sync {
     /// Numbers and built-in types are resolved without asking.
     fn object_oid(&self, kind: Reg, name: &str) -> Result<u32>;
 
+    /// What `random` draws from, and `setseed` sets.
+    fn random(&self) -> Arc<Random>;
+
     /// Fails once the running statement is cancelled. Long loops inside one function call ask from time to time.
     fn check_cancelled(&self) -> Result<()> {
         Ok(())
@@ -40,12 +44,13 @@ pub trait Session: Any + Send + Sync {
 pub struct DetachedSession {
     time_zone: TimeZone,
     started: i64,
+    random: Arc<Random>,
 }
 
 impl DetachedSession {
     /// `started` is the time of its one transaction and statement.
     pub fn new(time_zone: TimeZone, started: i64) -> Self {
-        Self { time_zone, started }
+        Self { time_zone, started, random: Arc::default() }
     }
 }
 
@@ -74,6 +79,10 @@ impl Session for DetachedSession {
 
     fn extra_float_digits(&self) -> i32 {
         1
+    }
+
+    fn random(&self) -> Arc<Random> {
+        self.random.clone()
     }
 
     fn object_name(&self, _: Reg, _: u32) -> Option<String> {

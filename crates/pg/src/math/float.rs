@@ -45,8 +45,6 @@ pub(super) fn register(routines: &mut Routines) {
     routines.function("atan2", [Float8, Float8], Float8).rows(f64::atan2);
     routines.function("atan2d", [Float8, Float8], Float8).rows(|y: f64, x: f64| y.atan2(x) / 1f64.atan() * 45.0);
     routines.function("width_bucket", [Float8, Float8, Float8, Int4], Int4).rows(width_bucket);
-    routines.function("random", [], Float8).volatile().rows(rand::random::<f64>);
-    routines.alias("rand", "random");
 }
 
 fn register_arithmetic<F: Primitive + Float + ArrowNativeType>(routines: &mut Routines, ty: Type) {

@@ -266,6 +266,10 @@ impl bennu_pg::Session for Session {
         system::object_oid(&self.catalog(), &self.search_path(), kind, name)
     }
 
+    fn random(&self) -> Arc<bennu_pg::Random> {
+        self.state()
+    }
+
     fn check_cancelled(&self) -> Result<()> {
         self.interrupt.check()
     }

@@ -31,7 +31,11 @@ impl Change<'_> {
         let (name, rule) = match &definition.rule {
             RuleDefinition::PrimaryKey(key) => {
                 let ids = key_columns(table, &key.iter().map(|part| part.name.clone()).collect::<Vec<_>>())?;
-                let part = |(column, &KeyColumn { descending, row_timestamp, .. })| KeyPart { column, descending, row_timestamp };
+                let part = |(column, &KeyColumn { descending, row_timestamp, .. })| KeyPart {
+                    column,
+                    descending,
+                    row_timestamp,
+                };
                 set_key(table, ids.into_iter().zip(key).map(part).collect())?;
                 (name(table, &[], "pkey"), Rule::PrimaryKey { index: self.editor.new_oid()? })
             }
@@ -92,7 +96,8 @@ impl Change<'_> {
             table.indexes.insert(position, Arc::new(index));
             return Ok(adopted);
         }
-        let part = |(column, key): (ColumnId, &IndexKey)| KeyPart { descending: key.descending, ..KeyPart::ascending(column) };
+        let part =
+            |(column, key): (ColumnId, &IndexKey)| KeyPart { descending: key.descending, ..KeyPart::ascending(column) };
         set_key(table, columns.into_iter().zip(&index.keys).map(part).collect())?;
         Ok((index.name, Rule::PrimaryKey { index: self.editor.new_oid()? }))
     }
@@ -185,7 +190,16 @@ impl Change<'_> {
             bail!(InvalidForeignKey, "number of referencing and referenced columns for foreign key disagree");
         }
         let &References { match_full, on_delete, on_update, timing, .. } = references;
-        Ok(ForeignKey { columns, parent: parent.oid(), parent_columns, parent_index, match_full, on_delete, on_update, timing })
+        Ok(ForeignKey {
+            columns,
+            parent: parent.oid(),
+            parent_columns,
+            parent_index,
+            match_full,
+            on_delete,
+            on_update,
+            timing,
+        })
     }
 
     pub fn check_key_types(&self, table: &Table, name: &str, key: &ForeignKey) -> Result<()> {
@@ -284,7 +298,7 @@ fn check_key(table: &Table) -> Result<()> {
 
 fn check_key_type(column: &Column) -> Result<()> {
     match column.ty.base() {
-        Type::Json => {
+        Type::Json | Type::JsonPath => {
             bail!(UndefinedObject, "data type json has no default operator class for access method \"btree\"")
         }
         ty if *ty == Type::Jsonb || ty.element().is_some() => {

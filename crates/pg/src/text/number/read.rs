@@ -45,7 +45,7 @@ impl Template {
                     negative |= taken == Some('-');
                 }
                 Item::Currency => _ = rest.next_if(|c| !is_data(c)),
-                Item::Ordinal(_) => (0..2).for_each(|_| drop(rest.next_if(|c| !is_data(c)))),
+                Item::Ordinal(_) => (0..2).for_each(|_| _ = rest.next_if(|c| !is_data(c))),
                 Item::Literal(_) => _ = rest.next(),
                 _ => {}
             }
