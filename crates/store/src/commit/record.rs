@@ -34,7 +34,7 @@ pub(crate) struct Change<R = Run> {
     pub definition: Option<Arc<Definition>>,
     /// What the transaction spilled, oldest first.
     pub runs: Vec<R>,
-    /// The writes above those, sorted by key.
+    /// The writes above those, one for each key.
     pub writes: Vec<Write>,
 }
 

@@ -133,8 +133,8 @@ impl Stack {
     /// Drops the layers that cannot know of any of a batch of keys, given as the key's columns.
     ///
     /// A load in time order so asks few Bloom filters, however many runs it has left behind.
-    pub fn narrowed_to(mut self, key_columns: &[ArrayRef]) -> Result<Self> {
-        self.layers.retain(|layer| !matches!(layer, Layer::Memory(memstore) if memstore.is_empty()));
+    pub fn narrowed_to(mut self, key_columns: &[ArrayRef], hashes: &[KeyHash]) -> Result<Self> {
+        self.layers.retain(|layer| !matches!(layer, Layer::Memory(memstore) if memstore.lacks_all(hashes)));
         for (id, array) in self.definition.spec.key_columns.iter().zip(key_columns) {
             if array.len() < SUMMARISED_KEYS_MIN || !array.data_type().is_primitive() {
                 continue;
@@ -142,7 +142,8 @@ impl Stack {
             if let Summary { least: Datum::Int(least), greatest: Datum::Int(greatest), .. } = Summary::of(array)? {
                 self.layers.retain(|layer| {
                     let run = layer.as_run().filter(|run| run.blocks(Section::Shadows).is_empty());
-                    run.and_then(|run| run.integer_bounds(*id)).is_none_or(|(low, high)| low <= greatest && least <= high)
+                    run.and_then(|run| run.integer_bounds(*id))
+                        .is_none_or(|(low, high)| low <= greatest && least <= high)
                 });
             }
         }

@@ -6,14 +6,16 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use parking_lot::RwLock;
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{Found, Section, Sight, Window};
+use super::load::Load;
+use super::{ByHash, Found, NewRows, Section, Sight, Window};
+use crate::column::KeyHash;
 use crate::rowkey::Span;
 use crate::table::{Blob, PackedRow};
-use crate::{TimeRange, Timestamp};
+use crate::{TableSpec, TimeRange, Timestamp};
 
 /// What a write costs beyond its key and row: two allocations, and entries in the map and the journal.
 const WRITE_OVERHEAD_BYTES: usize = 160;
@@ -56,13 +58,71 @@ struct Contents {
     shadows: BTreeMap<Blob, Timestamp>,
     /// Every write, in order.
     journal: Vec<(Timestamp, Blob)>,
+    /// Empty unless all else is.
+    load: Load,
 }
 
 impl Memstore {
     /// Returns the bytes that the writes added.
     pub fn apply(&self, writes: impl IntoIterator<Item = (Timestamp, Write)>) -> usize {
+        self.insert(&mut self.write(), writes)
+    }
+
+    /// Keeps the rows as they are if nothing else has been written, and otherwise one by one.
+    pub fn load(&self, rows: &NewRows, hashes: &[KeyHash]) {
         let mut contents = self.contents.write();
-        let Contents { chains, shadows, journal } = &mut *contents;
+        if contents.chains.is_empty() && contents.load.add(rows, hashes) {
+            self.bytes.fetch_add(rows.bytes, Relaxed);
+        } else {
+            self.take_load_apart(&mut contents);
+            self.insert(&mut contents, rows.writes());
+        }
+    }
+
+    pub fn holds_load(&self) -> bool {
+        !self.contents.read().load.batches.is_empty()
+    }
+
+    /// All the rows, if they are a load with the columns of `spec`.
+    pub fn load_of(&self, spec: &TableSpec) -> Option<Vec<NewRows>> {
+        let batches = &self.contents.read().load.batches;
+        batches.first().is_some_and(|first| *first.spec == *spec).then(|| batches.clone())
+    }
+
+    /// True only if none of the keys has been written.
+    pub fn lacks_all(&self, keys: &[KeyHash]) -> bool {
+        let Contents { chains, load, .. } = &*self.contents.read();
+        chains.is_empty() && !keys.iter().any(|key| load.keys.contains_key(key))
+    }
+
+    /// For each key of [`Self::net_writes`], whether it is left with a row.
+    pub fn outcomes(&self) -> ByHash<KeyHash, bool> {
+        let loaded = self.contents.read().load.keys.clone();
+        let outcome = |write: &Write| (KeyHash::of(&write.key), write.row.is_some());
+        if loaded.is_empty() { self.net_writes().iter().map(outcome).collect() } else { loaded }
+    }
+
+    /// The contents, with every row in its chain.
+    fn read(&self) -> RwLockReadGuard<'_, Contents> {
+        let chained = Some(self.contents.read()).filter(|contents| contents.load.batches.is_empty());
+        chained.unwrap_or_else(|| RwLockWriteGuard::downgrade(self.write()))
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Contents> {
+        let mut contents = self.contents.write();
+        self.take_load_apart(&mut contents);
+        contents
+    }
+
+    fn take_load_apart(&self, contents: &mut Contents) {
+        for rows in std::mem::take(&mut contents.load).batches {
+            self.insert(contents, rows.writes());
+            self.bytes.fetch_sub(rows.bytes, Relaxed);
+        }
+    }
+
+    fn insert(&self, contents: &mut Contents, writes: impl IntoIterator<Item = (Timestamp, Write)>) -> usize {
+        let Contents { chains, shadows, journal, .. } = contents;
         let mut bytes = 0;
         for (time, Write { key, row, replaces }) in writes {
             bytes += write_bytes(&key, row.as_ref());
@@ -80,7 +140,13 @@ impl Memstore {
     /// Takes back the writes that are later than `time`.
     pub fn truncate(&self, time: Timestamp) {
         let mut contents = self.contents.write();
-        let Contents { chains, shadows, journal } = &mut *contents;
+        let Contents { chains, shadows, journal, load } = &mut *contents;
+        while let Some(rows) = load.batches.pop_if(|rows| rows.time > time) {
+            self.bytes.fetch_sub(rows.bytes, Relaxed);
+            for key in rows.chunk.keys.iter().flatten().flatten() {
+                load.keys.remove(&KeyHash::of(key));
+            }
+        }
         while let Some((_, key)) = journal.pop_if(|(written, _)| *written > time) {
             let Some(chain) = chains.get_mut(&key) else { continue };
             let row = chain.pop().and_then(|(_, row)| row);
@@ -101,7 +167,8 @@ impl Memstore {
     }
 
     pub fn key_count(&self) -> usize {
-        self.contents.read().chains.len()
+        let contents = self.contents.read();
+        contents.chains.len() + contents.load.keys.len()
     }
 
     pub fn shadow_count(&self) -> usize {
@@ -110,12 +177,12 @@ impl Memstore {
 
     /// The keys in `span`, counted up to `most`.
     pub fn count_keys(&self, span: &Span, most: usize) -> usize {
-        self.contents.read().chains.range::<[u8], _>(bounds(span)).take(most).count()
+        self.read().chains.range::<[u8], _>(bounds(span)).take(most).count()
     }
 
     /// The time of the last write up to `through`, or [`Timestamp::MIN`].
     pub fn last_write(&self, through: Timestamp) -> Timestamp {
-        let journal = &self.contents.read().journal;
+        let journal = &self.read().journal;
         let seen = match journal.last() {
             Some((last, _)) if *last > through => &journal[..journal.partition_point(|(time, _)| *time <= through)],
             _ => journal,
@@ -126,7 +193,7 @@ impl Memstore {
     /// The keys written in `range`, sorted and distinct.
     pub fn keys_written_in(&self, range: TimeRange) -> Vec<Blob> {
         let mut keys: Vec<_> = {
-            let journal = &self.contents.read().journal;
+            let journal = &self.read().journal;
             let writes = &journal[journal.partition_point(|(time, _)| *time < range.from)..];
             writes.iter().take_while(|(time, _)| *time < range.to).map(|(_, key)| key.clone()).collect()
         };
@@ -138,34 +205,39 @@ impl Memstore {
     /// Each key's last state, unless that changes nothing below.
     pub fn net_writes(&self) -> Vec<Write> {
         let contents = self.contents.read();
+        let loaded = contents.load.batches.iter().flat_map(NewRows::writes).map(|(_, write)| write);
         let writes = contents.chains.iter().map(|(key, chain)| Write {
             key: key.clone(),
             row: chain.last().and_then(|(_, row)| row.clone()),
             replaces: contents.shadows.contains_key(key),
         });
-        writes.filter(|write| write.row.is_some() || write.replaces).collect()
+        writes.filter(|write| write.row.is_some() || write.replaces).chain(loaded).collect()
     }
 
     pub fn find(&self, key: &[u8], sight: Sight) -> Found {
-        let contents = self.contents.read();
-        let newest = contents.chains.get_key_value(key).and_then(|(key, chain)| Some((key, seen(chain, sight).last()?)));
+        let contents = self.read();
+        let newest =
+            contents.chains.get_key_value(key).and_then(|(key, chain)| Some((key, seen(chain, sight).last()?)));
         match newest {
             None => Found::Nothing,
             Some((_, (time, None))) => Found::Deleted(*time),
-            Some((key, (commit, row))) => {
-                Found::InMemory(MemoryRow { key: key.clone(), commit: *commit, until: Timestamp::MAX, row: row.clone() })
-            }
+            Some((key, (commit, row))) => Found::InMemory(MemoryRow {
+                key: key.clone(),
+                commit: *commit,
+                until: Timestamp::MAX,
+                row: row.clone(),
+            }),
         }
     }
 
     /// When this layer ended the row that lower layers have for `key`.
     pub fn shadow(&self, key: &[u8], sight: Sight) -> Option<Timestamp> {
-        self.contents.read().shadows.get(key).copied().filter(|time| sight.sees(*time))
+        self.read().shadows.get(key).copied().filter(|time| sight.sees(*time))
     }
 
     /// Calls `each` with the shadows from `least` to `greatest`, both included, until it returns false.
     pub fn shadows(&self, least: &[u8], greatest: &[u8], sight: Sight, mut each: impl FnMut(&[u8], Timestamp) -> bool) {
-        let contents = self.contents.read();
+        let contents = self.read();
         let shadows = contents.shadows.range::<[u8], _>((Bound::Included(least), Bound::Included(greatest)));
         shadows.filter(|(_, time)| sight.sees(**time)).all(|(key, time)| each(key, *time));
     }
@@ -173,7 +245,7 @@ impl Memstore {
     /// Appends to `out`, in the order of the visit, the rows of up to `visit.keys` keys that may be in its window. They
     /// may yet be ended by higher layers. Returns the last key visited, unless the span is exhausted.
     pub fn visit(&self, span: &Span, visit: &Visit, out: &mut Vec<MemoryRow>) -> Option<Blob> {
-        let contents = self.contents.read();
+        let contents = self.read();
         let mut chains = contents.chains.range::<[u8], _>(bounds(span));
         let (mut last, mut bytes) = (None, 0);
         for _ in 0..visit.keys.clamp(1, VISIT_KEYS_MAX) {

@@ -77,6 +77,10 @@ impl Holder {
     /// Adds a claim, and forgets the locks taken from `since` on that it makes needless. `claimed` gives its lock on a key.
     pub fn claim(&mut self, owner: Owner, claim: Claim, since: Timestamp, claimed: impl Fn(KeyHash) -> RowLock) {
         self.claims.push((owner.time, claim));
+        if since == Timestamp::MIN && self.rows.iter().all(|(key, held)| *held <= claimed(*key)) {
+            self.rows.clear();
+            self.undo.clear();
+        }
         let recent = self.undo.split_off(self.undo.partition_point(|(time, ..)| *time < since));
         let mut kept = Vec::new();
         for (time, key, before) in recent.into_iter().rev() {

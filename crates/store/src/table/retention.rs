@@ -50,6 +50,13 @@ pub(crate) struct Cutoffs {
     pub versions: Timestamp,
 }
 
+impl Cutoffs {
+    /// Whether a row or a version with this stamp may have expired.
+    pub fn reach(self, stamp: Timestamp) -> bool {
+        stamp <= self.rows.max(self.versions)
+    }
+}
+
 impl Limits {
     fn of(spec: &TableSpec) -> Self {
         let families = spec.families.iter().map(|family| FamilyLimits {
@@ -97,7 +104,12 @@ impl Retention {
         let first = self.epochs.partition_point(|epoch| epoch.since <= stored).saturating_sub(1);
         let ends = self.epochs.iter().skip(first + 1).map(|next| next.since).chain([Timestamp::MAX]);
         let begun = move |(epoch, _): &(&Epoch, _)| epoch.since <= now || epoch.since.is_private();
-        self.epochs.iter().skip(first).zip(ends).take_while(begun).map(move |(epoch, end)| (&epoch.limits, end.min(now)))
+        self.epochs
+            .iter()
+            .skip(first)
+            .zip(ends)
+            .take_while(begun)
+            .map(move |(epoch, end)| (&epoch.limits, end.min(now)))
     }
 
     /// What is left at `now` of a row that was stored at `stored`.

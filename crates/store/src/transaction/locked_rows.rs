@@ -8,8 +8,8 @@ use arrow::array::{ArrayRef, RecordBatch};
 
 use super::own::Moment;
 use crate::column::KeyHash;
-use crate::layer::{ByHash, Chunk};
-use crate::read::{Line, LineBuilder, schema_of, to_batch};
+use crate::layer::{ByHash, Chunk, NewRows, Part};
+use crate::read::{Line, LineBuilder, schema_of, stamp_array, to_batch};
 use crate::rowkey::Rowkeys;
 use crate::table::{Definition, PackedRow, Row};
 use crate::{Field, Result, TableId, TableSpec, Timestamp};
@@ -35,6 +35,8 @@ pub struct LockedRows {
     pub(super) batch: Arc<Batch>,
     /// By position. That of a repeated key is unused.
     pub(super) slots: Vec<Slot>,
+    /// The rows, in place of the slots' contents, if one put has created them all.
+    pub(super) loaded: Option<NewRows>,
 }
 
 /// The keys.
@@ -71,7 +73,7 @@ pub(super) enum Contents {
 
 impl LockedRows {
     pub(super) fn new(batch: Arc<Batch>, slots: Vec<Slot>) -> Self {
-        Self { batch, slots }
+        Self { batch, slots, loaded: None }
     }
 
     pub fn len(&self) -> usize {
@@ -85,12 +87,23 @@ impl LockedRows {
     pub fn state(&self, position: usize) -> RowState {
         let first = self.batch.first(position);
         let slot @ &Slot { changed, written_by_statement, skipped, .. } = &self.slots[first];
+        if self.loaded.is_some() {
+            return RowState { present: true, changed, written_by_statement: true, ..RowState::default() };
+        }
         RowState { present: slot.is_present(), changed, written_by_statement, skipped, repeated: first != position }
     }
 
     /// One row for each position, all NULL where none is present. Takes [`Field::Column`] and [`Field::Stamp`].
     pub fn rows(&self, fields: &[Field]) -> Result<RecordBatch> {
         let spec = &*self.batch.definition.spec;
+        let batch_of = |columns| to_batch(Chunk { rows: self.len(), keys: None, columns }, schema_of(fields, spec)?);
+        if let Some(loaded) = &self.loaded {
+            let array = |field: &Field| match field.column() {
+                Some(id) => loaded.part(Part::Column(id)).cloned(),
+                None => loaded.part(Part::Stamp).map(stamp_array),
+            };
+            return batch_of(fields.iter().map(array).collect::<Result<_>>()?);
+        }
         let mut builder = LineBuilder::new(fields, spec, self.len())?;
         for position in 0..self.len() {
             match self.slots[self.batch.first(position)].row(spec)? {
@@ -98,7 +111,22 @@ impl LockedRows {
                 None => builder.append_nulls(),
             }
         }
-        to_batch(Chunk { rows: self.len(), keys: None, columns: builder.finish()? }, schema_of(fields, spec)?)
+        batch_of(builder.finish()?)
+    }
+
+    /// Whether no layer has a row of any of the keys, and none of them repeats.
+    pub(super) fn are_all_new(&self) -> bool {
+        self.loaded.is_none()
+            && self.batch.firsts.is_empty()
+            && self.slots.iter().all(|slot| !slot.replaces && !slot.skipped)
+    }
+
+    /// Puts loaded rows into their slots, to be written again.
+    pub(super) fn unload(&mut self) {
+        for (slot, (time, write)) in self.slots.iter_mut().zip(self.loaded.take().iter().flat_map(NewRows::writes)) {
+            slot.contents = write.row.map_or(Contents::Absent, Contents::Packed);
+            (slot.has_own_stamp, slot.replaces, slot.written_by_statement) = (Moment::has_own_stamp(time), true, true);
+        }
     }
 }
 
@@ -138,7 +166,8 @@ fn firsts(keys: &Rowkeys, hashes: &[KeyHash]) -> Vec<usize> {
         return Vec::new();
     }
     let mut seen = ByHash::with_capacity_and_hasher(hashes.len(), Default::default());
-    let first = |(position, hash): (usize, &KeyHash)| *seen.entry(Hashed(*hash, keys.value(position))).or_insert(position);
+    let first =
+        |(position, hash): (usize, &KeyHash)| *seen.entry(Hashed(*hash, keys.value(position))).or_insert(position);
     let firsts = hashes.iter().enumerate().map(first).collect();
     if seen.len() == hashes.len() { Vec::new() } else { firsts }
 }

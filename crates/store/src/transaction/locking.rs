@@ -95,9 +95,10 @@ impl Transaction {
         let mut state = self.state();
         let (snapshot, latest) = (state.basis(shared).0.clone(), shared.log.snapshot());
         let has_moved = snapshot.tables.get(&id).zip(latest.tables.get(&id)).is_some_and(|(then, now)| {
-            !Arc::ptr_eq(then, now) || latest.through > snapshot.through && now.last_commit(latest.through) > snapshot.through
+            !Arc::ptr_eq(then, now)
+                || latest.through > snapshot.through && now.last_commit(latest.through) > snapshot.through
         });
-        let narrowed = |stack: Result<Stack>| stack?.narrowed_to(&batch.key_columns);
+        let narrowed = |stack: Result<Stack>| stack?.narrowed_to(&batch.key_columns, &batch.hashes);
         Ok(Reading {
             newest: narrowed(state.work.own.stack(id, &latest))?,
             at_snapshot: has_moved.then(|| narrowed(state.work.own.stack(id, &snapshot))).transpose()?,

@@ -10,6 +10,7 @@ mod ending;
 mod locked_rows;
 mod locking;
 mod own;
+mod sources;
 mod spill;
 mod writing;
 
@@ -195,7 +196,9 @@ impl Transaction {
 
     /// The state, for a call that locks or writes.
     fn open_state(&self) -> Result<MutexGuard<'_, State>> {
-        Some(self.state()).filter(|state| !state.has_ended).ok_or_else(|| Error::Internal("the transaction has ended".into()))
+        Some(self.state())
+            .filter(|state| !state.has_ended)
+            .ok_or_else(|| Error::Internal("the transaction has ended".into()))
     }
 }
 
@@ -206,7 +209,10 @@ impl State {
             if self.isolation == Isolation::Serializable {
                 self.reads = Some(shared.validators.begin(&shared.log));
             }
-            (self.reads.as_ref().map_or_else(|| shared.log.snapshot(), |reads| reads.snapshot.clone()), shared.clock.now())
+            (
+                self.reads.as_ref().map_or_else(|| shared.log.snapshot(), |reads| reads.snapshot.clone()),
+                shared.clock.now(),
+            )
         })
     }
 

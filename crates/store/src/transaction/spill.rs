@@ -44,13 +44,13 @@ impl Spill {
         table.memstore = Arc::default();
     }
 
-    /// The lock that the run will stand for, on each key that comes from memory.
-    fn claimed(&self) -> ByHash<KeyHash, RowLock> {
-        let writes = self.stack.layers.iter().flat_map(|layer| match layer {
-            Layer::Memory(memstore) => memstore.net_writes(),
-            Layer::Run(_) => Vec::new(),
-        });
-        writes.map(|write| (KeyHash::of(&write.key), Claim::lock_of(write.row.is_some()))).collect()
+    /// Whether each key that comes from memory is left with a row.
+    fn outcomes(&self) -> ByHash<KeyHash, bool> {
+        if let Some(Layer::Memory(memstore)) = self.stack.layers.last() {
+            memstore.outcomes()
+        } else {
+            ByHash::default()
+        }
     }
 }
 
@@ -69,8 +69,8 @@ impl Transaction {
 
     /// If the future is dropped, or the table is written meanwhile, all stays as it was.
     pub(super) async fn spill(&self, spill: Spill) -> Result<()> {
-        let written = self.0.store.blocking(|shared| Ok((spill.write(shared)?, spill.claimed(), spill)));
-        let (run, claimed, spill) = written.await?;
+        let written = self.0.store.blocking(|shared| Ok((spill.write(shared)?, spill.outcomes(), spill)));
+        let (run, outcomes, spill) = written.await?;
         let (mut state, id) = (self.open_state()?, spill.stack.table);
         if state.work.own.table(id).map(|table| table.version) != spill.version {
             return Ok(());
@@ -80,7 +80,7 @@ impl Transaction {
             let owner = state.owner();
             let claim = Claim { by: owner.transaction, run, spec: spill.stack.definition.spec.clone() };
             let since = state.savepoints.last().map_or(Timestamp::MIN, |saved| saved.own.through);
-            let claimed = |key| claimed.get(&key).copied().unwrap_or(RowLock::Covered);
+            let claimed = |key| outcomes.get(&key).copied().map_or(RowLock::Covered, Claim::lock_of);
             self.shared().locks.claim(owner, id, claim, since, claimed);
         }
         Ok(())

@@ -2,15 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use arrow::array::{Array, ArrayRef, TimestampMicrosecondArray};
+use arrow::array::{ArrayRef, TimestampMicrosecondArray};
 
 use super::locked_rows::{Batch, Contents, Slot};
 use super::own::Moment;
+use super::sources::{Role, Source, Sources};
 use super::{LockedRows, Transaction};
 use crate::layer::Write;
-use crate::table::{Cutoffs, PackedRow, Row, Version, write_null_version};
-use crate::value::{ColumnReader, Datum};
-use crate::{ColumnId, Error, Result, Timestamp};
+use crate::table::{Cutoffs, PackedRow, Row, Version};
+use crate::value::Datum;
+use crate::{ColumnId, Result, Timestamp};
+
+/// A load starts with a batch that would fill this share of a block.
+const LOAD_SHARE_MIN: usize = 4;
+/// No row of a smaller batch can be too large to store.
+const LOADED_BYTES_MAX: usize = 64 << 20;
 
 /// Cells to write. Every array has one value for each position written.
 #[derive(Clone, Debug, Default)]
@@ -37,11 +43,13 @@ pub struct Erasure {
 impl Transaction {
     /// Creates rows, or adds versions to their cells.
     pub async fn put(&self, rows: &mut LockedRows, put: Put) -> Result<()> {
-        let count = put.positions.as_ref().map_or(rows.len(), Vec::len);
-        self.write(rows, |writer| {
-            let sources = Sources::new(writer.batch, &put, count)?;
-            (0..count).try_for_each(|index| writer.put(&sources, index))
-        })?;
+        {
+            let batch = rows.batch.clone();
+            let sources = Sources::new(&batch, &put)?;
+            if put.positions.is_some() || !self.load(rows, &sources)? {
+                self.write(rows, |writer| (0..sources.rows).try_for_each(|index| writer.put(&sources, index)))?;
+            }
+        }
         self.spill_if_full().await
     }
 
@@ -65,8 +73,32 @@ impl Transaction {
         self.spill_if_full().await
     }
 
+    /// Adds a whole batch to the table's load, if it is large and all its rows are new. False if it did not.
+    fn load(&self, rows: &mut LockedRows, sources: &Sources) -> Result<bool> {
+        let (shared, mut state, batch) = (self.shared(), self.open_state()?, &*rows.batch);
+        let is_loading = || state.work.own.table(batch.table).is_some_and(|table| table.memstore.holds_load());
+        if rows.is_empty()
+            || rows.len() < shared.options.block_rows / LOAD_SHARE_MIN && !is_loading()
+            || !rows.are_all_new()
+        {
+            return Ok(false);
+        }
+        shared.objects.check_writable()?;
+        let (moment, now) = (Moment::next(), shared.clock.now());
+        let cutoffs = batch.definition.retention.cutoffs(moment.end(), now);
+        if (0..sources.rows).any(|row| cutoffs.reach(sources.stamp(row).unwrap_or(now))) {
+            return Ok(false);
+        }
+        rows.loaded = sources.new_rows(moment, now).filter(|new| new.bytes <= LOADED_BYTES_MAX);
+        if let Some(new) = &rows.loaded {
+            state.work.own.change(batch.table, moment).memstore.load(new, &batch.hashes);
+        }
+        Ok(rows.loaded.is_some())
+    }
+
     fn write(&self, rows: &mut LockedRows, work: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
         self.shared().objects.check_writable()?;
+        rows.unload();
         let mut state = self.open_state()?;
         let (batch, moment, now) = (&*rows.batch, Moment::next(), self.shared().clock.now());
         let cutoffs = batch.definition.retention.cutoffs(moment.end(), now);
@@ -76,53 +108,6 @@ impl Transaction {
             state.work.own.change(batch.table, moment).memstore.apply(writer.writes);
         }
         Ok(())
-    }
-}
-
-/// Where a put finds the value of a column.
-enum Source<'a> {
-    /// By the position in the batch; the others go by the index in the put.
-    Key(ColumnReader<'a>),
-    Always(ColumnReader<'a>),
-    OnCreation(ColumnReader<'a>),
-    Nowhere,
-}
-
-struct Sources<'a> {
-    put: &'a Put,
-    /// One for each column of the spec.
-    columns: Vec<Source<'a>>,
-}
-
-impl<'a> Sources<'a> {
-    fn new(batch: &'a Batch, put: &'a Put, count: usize) -> Result<Self> {
-        let spec = &batch.definition.spec;
-        let mut columns: Vec<_> = spec.columns.iter().map(|_| Source::Nowhere).collect();
-        let mut add = |id: ColumnId, array: &'a ArrayRef, rows: usize, source: fn(ColumnReader<'a>) -> Source<'a>| {
-            let position = spec.position(id)?;
-            if array.len() != rows || !array.data_type().equals_datatype(&spec.columns[position].data_type) {
-                return Err(Error::Internal(format!("the values for column {} of {} do not fit it", id.0, spec.name)));
-            }
-            columns[position] = source(ColumnReader::new(array)?);
-            Ok(())
-        };
-        put.defaults.iter().try_for_each(|(id, array)| add(*id, array, count, Source::OnCreation))?;
-        put.columns.iter().try_for_each(|(id, array)| add(*id, array, count, Source::Always))?;
-        let mut keys = spec.key_columns.iter().zip(&batch.key_columns);
-        keys.try_for_each(|(id, array)| add(*id, array, batch.len(), Source::Key))?;
-        let allowed = Timestamp::FIRST_STAMP.0..=Timestamp::LAST_STAMP.0;
-        if put.stamps.iter().flatten().flatten().any(|stamp| !allowed.contains(&stamp)) {
-            return Err(Error::StampOutOfRange);
-        }
-        Ok(Self { put, columns })
-    }
-
-    fn position(&self, index: usize) -> usize {
-        self.put.positions.as_ref().map_or(index, |positions| positions[index])
-    }
-
-    fn stamp(&self, index: usize) -> Option<Timestamp> {
-        self.put.stamps.as_ref().filter(|stamps| stamps.is_valid(index)).map(|stamps| Timestamp(stamps.value(index)))
     }
 }
 
@@ -147,7 +132,7 @@ impl Writer<'_> {
         let has_own_stamp = asked.is_none() || slot.has_own_stamp && stamp <= row.stamp;
         row.stamp = row.stamp.max(stamp);
         for (column, source) in sources.columns.iter().enumerate() {
-            if let Source::Always(values) = source {
+            if let Some(Source { role: Role::Always, values, .. }) = source {
                 row.write(column, Version { stamp, value: values.datum(index) });
             }
         }
@@ -157,18 +142,13 @@ impl Writer<'_> {
     /// Packs a new row straight from the arrays.
     fn create(&mut self, position: usize, sources: &Sources, index: usize) -> Result<()> {
         let (spec, asked) = (&*self.batch.definition.spec, sources.stamp(index));
-        let (stamp, mut history) = (asked.unwrap_or(self.now), Vec::new());
-        for (column, source) in spec.columns.iter().zip(&sources.columns) {
-            if matches!(source, Source::Always(values) | Source::OnCreation(values) if values.is_null(index)) {
-                write_null_version(column.id, &mut history);
-            }
-        }
+        let (stamp, history) = (asked.unwrap_or(self.now), sources.history(index));
         let row = PackedRow::new(spec, stamp, stamp, &history, |column, out| match &sources.columns[column] {
-            Source::Key(values) => values.write(sources.position(index), out),
-            Source::Always(values) | Source::OnCreation(values) => values.write(index, out),
-            Source::Nowhere => Datum::Null.write(out),
+            Some(Source { role: Role::Key, values, .. }) => values.write(sources.position(index), out),
+            Some(Source { values, .. }) => values.write(index, out),
+            None => Datum::Null.write(out),
         })?;
-        if stamp <= self.cutoffs.rows.max(self.cutoffs.versions) {
+        if self.cutoffs.reach(stamp) {
             return self.store(position, Some(row.unpack(spec)?), asked.is_none());
         }
         self.slots[position].contents = Contents::Packed(row.clone());

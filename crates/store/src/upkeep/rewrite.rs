@@ -9,7 +9,7 @@ use arrow::buffer::BooleanBuffer;
 
 use crate::layer::{
     Block, BlockCache, Chunk, Layer, MemoryRow, Part, Reach, Reader, Run, RunWriter, Section, Selection, Stack, Window,
-    times,
+    times, write_load,
 };
 use crate::read::{Plan, Shape};
 use crate::store::Shared;
@@ -38,8 +38,16 @@ impl Rewrite<'_> {
             Layer::Memory(memstore) => memstore.key_count(),
             Layer::Run(run) => run.entries(),
         });
-        let mut writer = RunWriter::new(&shared.objects, stack.table, stack.spec(), shared.options.block_rows, keys.sum());
-        let sections = [(Section::Current, true), (Section::Past, self.keeps_past), (Section::Shadows, self.keeps_shadows)];
+        let mut writer =
+            RunWriter::new(&shared.objects, stack.table, stack.spec(), shared.options.block_rows, keys.sum());
+        if let ([Layer::Memory(memstore)], Timestamp::MIN) = (stack.layers.as_slice(), self.horizon)
+            && let Some(load) = memstore.load_of(stack.spec())
+        {
+            write_load(&load, &mut writer)?;
+            return writer.finish(self.horizon);
+        }
+        let sections =
+            [(Section::Current, true), (Section::Past, self.keeps_past), (Section::Shadows, self.keeps_shadows)];
         for (section, _) in sections.into_iter().filter(|(_, kept)| *kept) {
             let (mut walk, mut last_shadow) = (self.plan(section).walk(), None);
             while let Some(mut chunk) = walk.next(&reader)? {

@@ -35,6 +35,27 @@ async fn runs_stay_few_and_the_newest_rows_stay_apart() {
 }
 
 #[tokio::test]
+async fn a_load_is_sorted_whatever_its_keys_share_and_still_finds_them() {
+    let mut spec = pairs_spec();
+    spec.key_columns.push(VALUE);
+    spec.key.columns.push(KeyColumn::new(ValueType::Int64));
+    let fixture = Fixture::new(&[]).await;
+    let transaction = fixture.begin(Isolation::ReadCommitted);
+    transaction.reset_table(TABLE, spec).await.unwrap();
+    let rows: Vec<_> = (0..300).map(|number| (number % 7 - 3, number * 7919 % 301 - 150)).collect();
+    for (batch, is_new) in rows.chunks(9).map(|batch| (batch, true)).chain([(&rows[..1], false), (&rows[299..], false)])
+    {
+        let keys = [integers(batch.iter().map(|row| row.0)), integers(batch.iter().map(|row| row.1))];
+        let mut locked = transaction.lock_rows(TABLE, &keys, RowLock::NoKeyUpdate, Wait::Never).await.unwrap();
+        assert!((0..batch.len()).all(|position| locked.state(position).present != is_new));
+        transaction.put(&mut locked, Put::default()).await.unwrap();
+    }
+    commit(&transaction).await.unwrap();
+    assert_eq!(fixture.pairs().await, Vec::from_iter(std::collections::BTreeSet::from_iter(rows)));
+    assert!(fixture.store.verify().await.unwrap().damage.is_empty());
+}
+
+#[tokio::test]
 async fn expired_rows_go_from_a_table_that_nobody_writes() {
     let fixture =
         Fixture::with_spec(TableSpec { ttl: Some(Duration::from_secs(10)), ..pairs_spec() }, &filled(0..99, 0)).await;
