@@ -7,6 +7,7 @@ mod crashes;
 mod embedded;
 mod process;
 mod scripts;
+mod writes;
 
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -42,7 +43,8 @@ fn trial<F: Future<Output = Outcome>>(name: String, test: impl FnOnce() -> F + S
 fn main() {
     let mut trials = scripts::trials();
     if scripts::is_ordinary_run() {
-        trials.extend([embedded::trials(), command::trials(), crashes::trials()].into_iter().flatten());
+        trials
+            .extend([embedded::trials(), command::trials(), crashes::trials(), writes::trials()].into_iter().flatten());
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

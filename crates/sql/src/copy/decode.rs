@@ -110,10 +110,10 @@ impl Decoder {
                         }
                     }
                 };
-                builder.append_text(value).map_err(|mut error| {
-                    if segment.is_first && records.line == 1 && value.eq_ignore_ascii_case(&self.names[column]) {
-                        error = error.with_hint("If the first line names the columns, give the HEADER option.");
-                    }
+                builder.append_text(value).map_err(|error| {
+                    let is_name =
+                        segment.is_first && records.line == 1 && value.eq_ignore_ascii_case(&self.names[column]);
+                    let error = with_value_hint(error, value, is_name, format);
                     let place = format!(", column {}: \"{}\"", self.names[column], cut(value, CONTEXT_BYTES_SHOWN));
                     Fault { error, line: records.line.into(), place }
                 })?;
@@ -129,7 +129,8 @@ impl Decoder {
         }
         let (found, expected) = (records.fields.len(), self.names.len());
         if found != expected {
-            return Err(bad_format(format!("wrong number of fields in header line: got {found}, expected {expected}")));
+            let error = bad_format(format!("wrong number of fields in header line: got {found}, expected {expected}"));
+            return Err(with_line_hint(error, records, format));
         }
         for (number, (field, name)) in (1..).zip(records.fields.iter().zip(&self.names)) {
             let found = match field {
@@ -150,15 +151,7 @@ impl Decoder {
         let Some(missing) = self.names.get(records.fields.len()) else {
             return bad_format("extra data after last expected column");
         };
-        let error = bad_format(format!("missing data for column \"{missing}\""));
-        let other_delimiter = records.raw().iter().find(|&&byte| byte != format.delimiter && b",;|\t".contains(&byte));
-        match (records.fields.len(), other_delimiter) {
-            (1, Some(byte)) => {
-                error.with_hint(format!("If fields end at \"{}\", give it as the DELIMITER.", byte.escape_ascii()))
-            }
-            _ if records.raw().is_empty() => error.with_hint("The line is empty."),
-            _ => error,
-        }
+        with_line_hint(bad_format(format!("missing data for column \"{missing}\"")), records, format)
     }
 
     fn binary(&self, segment: &Segment, builders: &mut [ColumnBuilder]) -> Result<Decoded, Fault> {
@@ -195,4 +188,29 @@ impl Decoder {
 
 pub(super) fn after_the_end() -> Error {
     bad_format("received copy data after EOF marker")
+}
+
+/// Names a likely cause of a line with too few fields.
+fn with_line_hint(error: Error, records: &Records, format: &Lines) -> Error {
+    let other_delimiter = records.raw().iter().find(|&&byte| byte != format.delimiter && b",;|\t".contains(&byte));
+    match (records.fields.len(), other_delimiter) {
+        (1, Some(byte)) => {
+            error.with_hint(format!("If fields end at \"{}\", give it as the DELIMITER.", byte.escape_ascii()))
+        }
+        _ if records.raw().trim_ascii().is_empty() => error.with_hint("The line is empty."),
+        _ => error,
+    }
+}
+
+/// Names a likely cause of a value that its type cannot read.
+fn with_value_hint(error: Error, value: &str, is_column_name: bool, format: &Lines) -> Error {
+    let looks_missing = ["", "na", "n/a", "null", "none", "\\n"].iter().any(|word| value.eq_ignore_ascii_case(word));
+    match value {
+        _ if is_column_name => error.with_hint("If the first line names the columns, give the HEADER option."),
+        _ if value == format.null && format.quoting.is_some() => {
+            error.with_hint("A quoted value is not NULL, unless FORCE_NULL names its column.")
+        }
+        _ if looks_missing => error.with_hint(format!("If \"{value}\" means no value, give it as the NULL option.")),
+        _ => error,
+    }
 }

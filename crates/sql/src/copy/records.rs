@@ -224,9 +224,9 @@ impl<'a> Records<'a> {
         let (name, escape) = if is_newline { ("newline", "\\n") } else { ("carriage return", "\\r") };
         Err(match self.format.quoting {
             Some(_) => bad_format(format!("unquoted {name} found in data"))
-                .with_hint(format!("Use quoted CSV field to represent {name}.")),
+                .with_hint(format!("Use quoted CSV field to represent {name}. All lines must end as the first does.")),
             None => bad_format(format!("literal {name} found in data"))
-                .with_hint(format!("Use \"{escape}\" to represent {name}.")),
+                .with_hint(format!("Use \"{escape}\" to represent {name}. All lines must end as the first does.")),
         })
     }
 }

@@ -34,6 +34,15 @@ pub enum CommonTable {
     },
 }
 
+impl CommonTable {
+    pub fn name(&self) -> Option<&Ident> {
+        match self {
+            Self::Query(with) => with.cte_tables.first().map(|only| &only.alias.name),
+            Self::Write { name, .. } => Some(name),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Body {
     Write(Box<Write>),

@@ -230,8 +230,7 @@ impl IndexWriter {
 
     fn duplicate(&self, entries: &Rows, row: usize, execution: &Execution) -> Error {
         let violation = Violation { table: &self.owner.table, rows: entries, row, execution };
-        let terms = &self.storage.table.columns[..self.index.keys.len()];
-        violation.unique(&self.index.name, &violation.key(terms, &entries.columns))
+        violation.unique(&self.index.name, &violation.index_key(&self.index, &self.storage.table.columns))
     }
 }
 

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use bennu_pg::{Error, Result, bail, error};
-use bennu_store::{LockedRows, RowLock};
+use bennu_store::{Isolation, LockedRows, RowLock};
 
 use super::formula::{Expressions, Formula};
 use super::index::IndexWriter;
@@ -81,7 +81,7 @@ impl Insertion {
                 let violation =
                     Violation { table: writer.rules.table(), rows: &rows, row, execution: writer.execution };
                 let error = error!(WithCheckOptionViolation, "new row violates check option for view \"{name}\"");
-                return Err(error.with_detail(violation.failing_row()));
+                return Err(violation.with_row(error));
             }
         }
         self.write_complete(writer, rows).await
@@ -133,8 +133,13 @@ impl Resolution {
         if proposed.is_empty() {
             return Ok(proposed);
         }
-        // The weakest lock is enough to wait for a transaction that is deleting the row.
-        let mode = if self.update.is_some() { RowLock::NoKeyUpdate } else { RowLock::KeyShare };
+        // A row that is left alone is only waited for, in case it is being deleted. A lock kept on it would deadlock
+        // two transactions that both go on to lock it. SERIALIZABLE must keep one, since it has read that the row exists.
+        let mode = match (&self.update, writer.execution.transaction.isolation()) {
+            (Some(_), _) => RowLock::NoKeyUpdate,
+            (None, Isolation::Serializable) => RowLock::KeyShare,
+            (None, _) => RowLock::Passing,
+        };
         proposed.positions = (0..proposed.len()).collect();
         let (mut locked, stored, met) = match arbiter {
             Arbiter::Key => {
@@ -202,7 +207,9 @@ async fn holders(
 ) -> Result<(LockedRows, Rows, Vec<usize>)> {
     let mut entries = index.entries(proposed, writer.execution)?;
     let owners = entries.positions.clone();
-    let peeked = index.storage.lock(&mut entries, RowLock::Covered, writer.execution).await?;
+    // A write locks a row before its entries, so keeping a lock here that writers wait for would invite deadlock.
+    let entry_mode = if mode == RowLock::KeyShare { mode } else { RowLock::Passing };
+    let peeked = index.storage.lock(&mut entries, entry_mode, writer.execution).await?;
     let taken = entries.filter(|entry| peeked.state(entry).present)?;
     let (locked, rows) = index.holders(&peeked, &taken, mode, writer.execution).await?;
     let met = rows.positions.iter().map(|&at| owners[taken.positions[at]]).collect();

@@ -129,7 +129,7 @@ impl Link {
         let detail = if has_null(&values, 0) {
             "MATCH FULL does not allow mixing of null and nonnull key values.".to_owned()
         } else {
-            let key = violation.key(self.pairs().map(|(child, _)| child), &values);
+            let key = violation.key(&self.child.table, self.pairs().map(|(child, _)| child), &values);
             format!("{key} is not present in table \"{}\".", self.parent.name())
         };
         let (child, name) = (self.child.table.name(), &self.name);
@@ -143,7 +143,7 @@ impl Link {
     /// The error for a parent with the `row`th of these values, which a child still needs.
     pub fn still_referenced(&self, values: &Rows, row: usize, execution: &Execution) -> Error {
         let violation = Violation { table: &self.child.table, rows: values, row, execution };
-        let key = violation.key(self.pairs().map(|(_, parent)| parent), &values.columns);
+        let key = violation.key(&self.parent, self.pairs().map(|(_, parent)| parent), &values.columns);
         let (child, parent, name) = (self.child.table.name(), self.parent.name(), &self.name);
         let error = error!(
             ForeignKeyViolation,

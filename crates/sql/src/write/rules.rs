@@ -137,7 +137,7 @@ impl Rules {
     pub fn duplicate_key(&self, rows: &Rows, row: usize, execution: &Execution) -> Error {
         let table = self.table();
         let violation = Violation { table, rows, row, execution };
-        let key = violation.key(table.key_columns().map(|(_, column)| column), &rows.pick(&self.storage.key));
+        let key = violation.key(table, table.key_columns().map(|(_, column)| column), &rows.pick(&self.storage.key));
         violation.unique(table.primary_key().map_or(table.name(), |constraint| &constraint.name), &key)
     }
 

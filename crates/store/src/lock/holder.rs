@@ -68,6 +68,9 @@ impl Holder {
     }
 
     pub fn take_row(&mut self, owner: Owner, key: KeyHash, mode: RowLock) {
+        if mode == RowLock::Passing {
+            return;
+        }
         let held = self.rows.entry(key).or_insert(RowLock::Covered);
         if *held < mode {
             self.undo.push((owner.time, key, std::mem::replace(held, mode)));

@@ -36,6 +36,8 @@ impl TableLock {
 pub enum RowLock {
     /// No lock, for rows that another lock covers, as a row's lock covers its entries in a non-unique index.
     Covered,
+    /// Waits as `KeyShare` would, but is not kept.
+    Passing,
     /// Conflicts only with `Update`.
     KeyShare,
     /// Conflicts with the two below.
@@ -50,7 +52,7 @@ impl RowLock {
     pub(crate) fn conflicts_with(self, other: Self) -> bool {
         match (self.min(other), self.max(other)) {
             (Self::Covered, _) => false,
-            (Self::KeyShare, stronger) => stronger == Self::Update,
+            (Self::Passing | Self::KeyShare, stronger) => stronger == Self::Update,
             (_, stronger) => stronger >= Self::NoKeyUpdate,
         }
     }

@@ -63,7 +63,9 @@ async fn files_as_people_save_them_load_alike_or_say_why_not() -> Outcome {
         client.exchange(&format!("TRUNCATE t; COPY t FROM STDIN (FORMAT csv, HEADER match{options})"), &[data]).await?;
         assert_eq!(client.run("SELECT * FROM t ORDER BY k").await?, ["1|café", "2|5 €"], "{}", data.escape_ascii());
     }
-    let refused: [(&[u8], &str, &str); 6] = [
+    let refused: [(&[u8], &str, &str); 8] = [
+        (b"NA,a\n", "22P02", "NULL option"),
+        (b"\"\",a\n", "22P02", "FORCE_NULL"),
         (b"3;a\n", "22P04", "DELIMITER"),
         (b"3,a\n\n4,b\n", "22P04", "The line is empty"),
         (b"3,a\n4,b\r\n", "22P04", "carriage return"),

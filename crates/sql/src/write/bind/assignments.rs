@@ -1,8 +1,6 @@
 //! Binds a SET list, for UPDATE, ON CONFLICT and ON DUPLICATE KEY alike.
 
-use std::borrow::Cow;
-
-use bennu_pg::{Result, bail, error};
+use bennu_pg::{Result, Type, Typed, bail, error};
 use datafusion::logical_expr::Expr;
 use sqlparser::ast;
 
@@ -21,7 +19,7 @@ pub(super) fn bind(
 ) -> Result<(Vec<usize>, Vec<Expr>)> {
     let (mut named, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
     for assignment in assignments {
-        for (name, value) in single_assignments(assignment)? {
+        for (name, value) in single_assignments(binder, names, assignment)? {
             let position = destination.column(name)?;
             let Some(column) = destination.table.columns.get(position) else {
                 return Err(error!(GeneratedAlways, "column \"_ts\" cannot be updated")
@@ -31,12 +29,15 @@ pub(super) fn bind(
                 bail!(SyntaxError, "multiple assignments to same column \"{}\"", column.label);
             }
             named.push(position);
-            let value = if !is_default(&value) {
+            let value = if !matches!(value, Value::Written(value) if is_default(value)) {
                 if let Some(detail) = only_default(column) {
                     let error = error!(GeneratedAlways, "column \"{}\" can only be updated to DEFAULT", column.label);
                     return Err(error.with_detail(detail));
                 }
-                let value = names.value(binder, &value, Clause::Update)?;
+                let value = match value {
+                    Value::Written(value) => names.value(binder, value, Clause::Update)?,
+                    Value::Bound(value) => *value,
+                };
                 binder.assign(value, &destination.describe(position))?.expr
             } else if is_generated(column) {
                 continue;
@@ -51,17 +52,30 @@ pub(super) fn bind(
     Ok((columns, values))
 }
 
+/// What is assigned to one column.
+enum Value<'a> {
+    Written(&'a ast::Expr),
+    /// One output of a subquery that serves several columns.
+    Bound(Box<Typed>),
+}
+
 /// Takes `(a, b) = (x, y)` and `(a, b) = (SELECT ..)` apart.
-fn single_assignments(assignment: &ast::Assignment) -> Result<Vec<(&ast::ObjectName, Cow<'_, ast::Expr>)>> {
+fn single_assignments<'a>(
+    binder: &mut Binder,
+    scope: &Names,
+    assignment: &'a ast::Assignment,
+) -> Result<Vec<(&'a ast::ObjectName, Value<'a>)>> {
     let names = match &assignment.target {
-        ast::AssignmentTarget::ColumnName(name) => return Ok(vec![(name, Cow::Borrowed(&assignment.value))]),
+        ast::AssignmentTarget::ColumnName(name) => return Ok(vec![(name, Value::Written(&assignment.value))]),
         ast::AssignmentTarget::Tuple(names) => names,
     };
-    let values: Vec<Cow<ast::Expr>> = match &assignment.value {
-        ast::Expr::Tuple(values) => values.iter().map(Cow::Borrowed).collect(),
+    let values: Vec<Value> = match &assignment.value {
+        ast::Expr::Tuple(values) => values.iter().map(Value::Written).collect(),
         ast::Expr::Subquery(query) => {
-            let count = listed_outputs(query).unwrap_or(names.len());
-            (0..count).map(|output| nth_output(query, output, count).map(Cow::Owned)).collect::<Result<_>>()?
+            let row = scope.value(binder, &whole_row(query)?, Clause::Update)?;
+            let count = if let Type::Record(fields) = &row.ty { fields.len() } else { 0 };
+            let output = |output| Ok(Value::Bound(Box::new(binder.typing.field_at(row.clone(), output)?)));
+            (0..count).map(output).collect::<Result<_>>()?
         }
         other => row_arguments(other).ok_or_else(|| {
             error!(
@@ -76,28 +90,20 @@ fn single_assignments(assignment: &ast::Assignment) -> Result<Vec<(&ast::ObjectN
     Ok(names.iter().zip(values).collect())
 }
 
-fn row_arguments(row: &ast::Expr) -> Option<Vec<Cow<'_, ast::Expr>>> {
+fn row_arguments(row: &ast::Expr) -> Option<Vec<Value<'_>>> {
     let ast::Expr::Function(ast::Function { name, args: ast::FunctionArguments::List(list), .. }) = row else {
         return None;
     };
     let arguments = list.args.iter().map(|argument| match argument {
-        ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(value)) => Some(Cow::Borrowed(value)),
+        ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(value)) => Some(Value::Written(value)),
         _ => None,
     });
     name.to_string().eq_ignore_ascii_case("row").then(|| arguments.collect())?
 }
 
-/// How many outputs a query has, if its text alone tells.
-fn listed_outputs(query: &ast::Query) -> Option<usize> {
-    let items = &query.body.as_select()?.projection;
-    let is_single = |item| matches!(item, &ast::SelectItem::UnnamedExpr(_) | &ast::SelectItem::ExprWithAlias { .. });
-    items.iter().all(is_single).then_some(items.len())
-}
-
-/// A scalar subquery for one of a query's outputs.
-fn nth_output(query: &ast::Query, output: usize, count: usize) -> Result<ast::Expr> {
-    let names: Vec<String> = (0..count).map(|output| format!("_{output}")).collect();
-    let mut wrapper = parse_query(&format!("SELECT _{output} FROM (SELECT 1) AS _row ({})", names.join(", ")))?;
+/// A scalar subquery that gives a query's row as a record, so that all its outputs come from one run of it.
+fn whole_row(query: &ast::Query) -> Result<ast::Expr> {
+    let mut wrapper = parse_query(r#"SELECT "*row*" FROM (SELECT 1) AS "*row*""#)?;
     if let ast::SetExpr::Select(select) = &mut *wrapper.body
         && let [ast::TableWithJoins { relation: ast::TableFactor::Derived { subquery, .. }, .. }] =
             select.from.as_mut_slice()
@@ -108,7 +114,11 @@ fn nth_output(query: &ast::Query, output: usize, count: usize) -> Result<ast::Ex
 }
 
 pub(super) fn is_default(value: &ast::Expr) -> bool {
-    matches!(value, ast::Expr::Identifier(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("default"))
+    match value {
+        ast::Expr::Identifier(word) => word.quote_style.is_none() && word.value.eq_ignore_ascii_case("default"),
+        ast::Expr::Nested(inner) => is_default(inner),
+        _ => false,
+    }
 }
 
 pub(super) fn is_generated(column: &Column) -> bool {

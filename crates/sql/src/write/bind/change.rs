@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bennu_pg::{CastContext, Result, Type};
-use datafusion::common::DFSchema;
+use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use sqlparser::ast;
 
@@ -112,7 +112,8 @@ impl Found {
     /// Applies DELETE's ORDER BY and LIMIT.
     pub fn limited(mut self, binder: &mut Binder, delete: &Delete) -> Result<Self> {
         if !delete.order_by.is_empty() {
-            let mut outputs: Vec<Expr> = self.plan.schema().columns().into_iter().map(Expr::Column).collect();
+            let kept = |it: Column| Expr::Column(it.clone()).alias_qualified(it.relation, it.name);
+            let mut outputs: Vec<Expr> = self.plan.schema().columns().into_iter().map(kept).collect();
             let mut order = Vec::new();
             for item in &delete.order_by {
                 let value = self.names.value(binder, &item.expr, Clause::Where)?;

@@ -7,6 +7,7 @@ mod destination;
 mod history;
 mod insert;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use bennu_pg::{Result, bail};
@@ -26,8 +27,11 @@ use crate::syntax::words::fold;
 use crate::syntax::write::{Action, Body, CommonTable, Statement, Write};
 
 pub fn bind(binder: &mut Binder, statement: &Statement) -> Result<BoundWrite> {
-    let mut common = Vec::new();
+    let (mut common, mut names) = (Vec::new(), HashSet::new());
     for table in &statement.with {
+        if let Some(name) = table.name().map(fold).filter(|name| !names.insert(name.clone())) {
+            bail!(DuplicateAlias, "WITH query name \"{name}\" specified more than once");
+        }
         match table {
             CommonTable::Query(with) => binder.with(with)?,
             CommonTable::Write { name, columns, statement } => {
