@@ -31,7 +31,7 @@ impl Typing {
         Ok(self.kernel("array", elements, ty.array(), construct))
     }
 
-    /// `value[index]`, of an array or of jsonb.
+    /// `value[index]`, of an array, a name or jsonb.
     pub fn subscript(&mut self, value: Typed, index: Typed) -> Result<Typed> {
         if value.ty == Type::Jsonb {
             if !(index.ty.is_string() || matches!(index.ty.base(), Type::Int2 | Type::Int4 | Type::Unknown)) {
@@ -39,6 +39,10 @@ impl Typing {
             }
             let step = self.cast(index, &Type::Text, CastContext::Explicit)?;
             return self.function("jsonb_extract_path", vec![value, step]);
+        }
+        if value.ty == Type::Name {
+            let arguments = vec![value, self.subscript_value(index)?];
+            return Ok(self.kernel("subscript", arguments, Type::Char, |call| call.map(byte_of_name)));
         }
         let element = subscripted_element(&value.ty)?;
         let arguments = vec![value, self.subscript_value(index)?];
@@ -76,6 +80,16 @@ impl Typing {
         }
         self.cast(index, &Type::Int4, CastContext::Assignment)
     }
+}
+
+/// In PostgreSQL a name is an array of 64 `"char"`, counted from 0 and padded with zeros.
+fn byte_of_name(name: &str, index: i32) -> Option<String> {
+    let index = usize::try_from(index).ok().filter(|index| *index < 64)?;
+    Some(match name.as_bytes().get(index) {
+        None => String::new(),
+        Some(byte) if byte.is_ascii() => char::from(*byte).into(),
+        Some(byte) => format!("\\{byte:03o}"),
+    })
 }
 
 fn subscripted_element(ty: &Type) -> Result<Type> {

@@ -113,6 +113,16 @@ impl TimeZone {
         &self.name
     }
 
+    /// Each zone of the IANA database at an instant: its name, abbreviation and offset, and whether it saves daylight.
+    pub fn all_at(instant: i64) -> Vec<(String, String, i32, bool)> {
+        let describe = |name: String| {
+            let zone = jiff::tz::db().get(&name).ok()?;
+            let rule = zone.to_offset_info(within_jiff_range(instant));
+            Some((name, rule.abbreviation().to_owned(), rule.offset().seconds(), rule.dst().is_dst()))
+        };
+        jiff::tz::db().available().filter_map(|name| describe(name.to_string())).collect()
+    }
+
     /// The offset in force at an instant, given in microseconds since 1970.
     pub(super) fn offset_at(&self, instant: i64) -> i32 {
         match &self.rules {

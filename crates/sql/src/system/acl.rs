@@ -142,6 +142,7 @@ pub(super) fn default(catalog: &Catalog, kind: &str, owner: Oid) -> Result<Vec<S
         "F" | "S" => ("", "U"),
         "L" => ("", "rw"),
         "t" => ("", "C"),
+        "p" => ("", "sA"),
         _ => return Err(error!(InvalidParameterValue, "unrecognized object type abbreviation: {kind}")),
     };
     let held = [(oids::PUBLIC_ROLE, everyone), (owner, owners)].into_iter().filter(|(_, letters)| !letters.is_empty());

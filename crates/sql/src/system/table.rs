@@ -35,6 +35,11 @@ impl SystemTable {
         Self { oid, schema, name, columns: declare(columns), fill }
     }
 
+    /// The same rows under a second name.
+    pub(super) fn also_as(&self, oid: Oid, name: &'static str) -> Self {
+        Self { oid, name, columns: self.columns.clone(), ..*self }
+    }
+
     /// Whether it is a view in PostgreSQL, and so to clients.
     pub(super) fn is_view(&self) -> bool {
         self.oid >= FIRST_VIEW

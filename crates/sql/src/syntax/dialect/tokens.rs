@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `TABLE t` | `SELECT * FROM t` |
 //! | `FROM ONLY t` | `FROM t`, since no table inherits from another |
+//! | `FROM t at`, `FROM t before`, `FROM t changes` | `FROM t AS at`: other dialects begin a clause with these words |
 //! | `FROM t(m.extra INTEGER)` | `FROM t(m.extra::INTEGER)` |
 //! | `FROM ROWS FROM (f(), g())` | `FROM "rows from"(f(), g())` |
 //! | `GROUP BY DISTINCT a` | `GROUP BY "distinct sets", a` |
@@ -104,6 +105,9 @@ impl Rewriter {
                 self.group.in_from = true;
             }
             Keyword::ONLY if starts_item => return,
+            Keyword::AT | Keyword::BEFORE | Keyword::CHANGES if self.follows_relation() => {
+                self.emit(Token::make_keyword("AS"), token.span);
+            }
             Keyword::ROWS if starts_item && is_one_of(self.ahead(0), &["from"]) => {
                 self.input.pop_front();
                 return self.emit(Token::make_word(marker::ROWS_FROM, Some('"')), token.span);

@@ -44,13 +44,22 @@ fn register_names(routines: &mut Routines) {
         ("pg_function_is_visible", Reg::Proc),
         ("pg_operator_is_visible", Reg::Oper),
         ("pg_collation_is_visible", Reg::Collation),
-        ("pg_conversion_is_visible", Reg::Config),
-        ("pg_statistics_obj_is_visible", Reg::Config),
-        ("pg_ts_config_is_visible", Reg::Config),
     ] {
         let is_visible =
             move |viewer: &Viewer, oid: u32| object_name(&viewer.catalog, &viewer.path, kind, oid).map(|_| true);
         routines.function(name, [Oid], Bool).stable().rows(is_visible);
+    }
+    // No OID names any of these.
+    for name in [
+        "pg_conversion_is_visible",
+        "pg_opfamily_is_visible",
+        "pg_statistics_obj_is_visible",
+        "pg_ts_config_is_visible",
+        "pg_ts_dict_is_visible",
+        "pg_ts_parser_is_visible",
+        "pg_ts_template_is_visible",
+    ] {
+        routines.function(name, [Oid], Bool).rows(|_: u32| None::<bool>);
     }
     routines.function("pg_get_userbyid", [Oid], Name).stable().rows(|viewer: &Viewer, oid: u32| {
         viewer.catalog.role(oid).map_or_else(|| format!("unknown (OID={oid})"), |role| role.name.clone())

@@ -12,4 +12,5 @@ pub fn register(routines: &mut Routines) {
     lookups::register(routines);
     privileges::register(routines);
     sizes::register(routines);
+    super::information_schema::register(routines);
 }

@@ -3,8 +3,11 @@
 //! Their columns have the types behind PostgreSQL's domains, which is also what its clients are sent.
 
 mod constraints;
+mod measures;
 mod privileges;
 mod relations;
+
+pub(super) use measures::register;
 
 use super::viewer::Viewer;
 use super::{SystemTable, acl};

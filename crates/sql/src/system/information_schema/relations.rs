@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use bennu_pg::{Modifier, Result, Type};
+use bennu_pg::Result;
 
+use super::measures::{bytes, fraction_digits, length, precision, radix, scale};
 use super::yes_or_no;
 use crate::catalog::{Column, ColumnDefault, Identity, Privilege, Relation, Schema, Sequence, SequenceOptions, View};
 use crate::system::SystemTable;
@@ -166,42 +167,4 @@ fn sequences(viewer: &Viewer) -> impl Iterator<Item = &Sequence> {
         viewer.catalog.identity_of(it).is_none() && viewer.sees(&Relation::Sequence((*it).clone()))
     };
     viewer.catalog.sequences().filter(is_listed).map(Arc::as_ref)
-}
-
-fn length(ty: &Type) -> Option<u32> {
-    if let Some(Modifier::Length(length)) = ty.modifier() { Some(length) } else { None }
-}
-
-/// A character takes up to four bytes, and PostgreSQL gives 1 GiB for no limit.
-fn bytes(ty: &Type) -> Option<u32> {
-    matches!(ty.base(), Type::Text | Type::Varchar | Type::Bpchar).then(|| length(ty).map_or(1 << 30, |it| it * 4))
-}
-
-fn precision(ty: &Type) -> Option<u16> {
-    match (ty.base(), ty.modifier()) {
-        (Type::Int2, _) => Some(16),
-        (Type::Int4, _) => Some(32),
-        (Type::Int8, _) => Some(64),
-        (Type::Float4, _) => Some(24),
-        (Type::Float8, _) => Some(53),
-        (_, Some(Modifier::Digits { precision, .. })) => Some(precision),
-        _ => None,
-    }
-}
-
-fn radix(ty: &Type) -> Option<i32> {
-    if *ty.base() == Type::Numeric { Some(10) } else { precision(ty).map(|_| 2) }
-}
-
-fn scale(ty: &Type) -> Option<i16> {
-    if let Some(Modifier::Digits { scale, .. }) = ty.modifier() { Some(scale) } else { ty.is_integer().then_some(0) }
-}
-
-fn fraction_digits(ty: &Type) -> Option<u16> {
-    match (ty.base(), ty.modifier()) {
-        (_, Some(Modifier::Precision(digits))) => Some(digits.into()),
-        (Type::Time | Type::Timestamp | Type::Timestamptz | Type::Interval, _) => Some(6),
-        (Type::Date, _) => Some(0),
-        _ => None,
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bennu_pg::datetime::TimeZone;
 use bennu_pg::{Result, Type, bail};
 use datafusion::common::ScalarValue;
 
@@ -78,6 +79,19 @@ pub(super) fn tables() -> Vec<SystemTable> {
             source text = if value == definition.default { "default" } else { "session" }, min_val text, max_val text,
             enumvals _text, boot_val text = definition.kind.in_base_unit(definition.default).0, reset_val text,
             sourcefile text, sourceline int4, pending_restart bool = false,
+        },
+        system_table! { 12126 pg_timezone_names, |viewer| for zone in TimeZone::all_at(viewer.engine.store().now().0) =>
+            name text = zone.0, abbrev text = zone.1, utc_offset interval = format!("{} seconds", zone.2),
+            is_dst bool = zone.3,
+        },
+        system_table! { 12266 pg_stat_database, |viewer| for database in viewer.catalog.databases() =>
+            datid oid = database.oid, datname name = database.name,
+            numbackends int4 = viewer.engine.sessions().iter().filter(|it| it.database() == database.oid).count(),
+            xact_commit int8, xact_rollback int8, blks_read int8, blks_hit int8, tup_returned int8, tup_fetched int8,
+            tup_inserted int8, tup_updated int8, tup_deleted int8, conflicts int8, temp_files int8, temp_bytes int8,
+            deadlocks int8, checksum_failures int8, checksum_last_failure timestamptz, blk_read_time float8,
+            blk_write_time float8, session_time float8, active_time float8, idle_in_transaction_time float8,
+            sessions int8, sessions_abandoned int8, sessions_fatal int8, sessions_killed int8, stats_reset timestamptz,
         },
         system_table! { 12222 pg_stat_activity, |viewer| for (session, activity) in connections(viewer) =>
             datid oid = session.database(), datname name = session.database_name(), pid int4 = session.process_id(),

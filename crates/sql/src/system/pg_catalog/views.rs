@@ -10,6 +10,17 @@ use crate::system::table::system_table;
 use crate::system::viewer::Viewer;
 
 pub(super) fn tables() -> Vec<SystemTable> {
+    // Bennu keeps no counts of reads and writes, so those are NULL.
+    let table_statistics = system_table! { 12161 pg_stat_user_tables, |viewer|
+        for table in viewer.catalog.relations().filter(|it| is_table(it)) =>
+        relid oid = table.oid(), schemaname name = viewer.catalog.schema_name(table.schema()),
+        relname name = table.name(), seq_scan int8, seq_tup_read int8, idx_scan int8, idx_tup_fetch int8,
+        n_tup_ins int8, n_tup_upd int8, n_tup_del int8, n_tup_hot_upd int8,
+        n_live_tup int8 = viewer.statistics(table)?.map(|it| it.rows), n_dead_tup int8, n_mod_since_analyze int8,
+        n_ins_since_vacuum int8, last_vacuum timestamptz, last_autovacuum timestamptz, last_analyze timestamptz,
+        last_autoanalyze timestamptz, vacuum_count int8, autovacuum_count int8, analyze_count int8,
+        autoanalyze_count int8,
+    };
     vec![
         system_table! { 12033 pg_tables, |viewer|
             for (table, is_linked) in with_links(viewer).filter(|it| is_table(&it.0)) =>
@@ -35,17 +46,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
             increment_by int8 = it.options.increment, cycle bool = it.options.cycle, cache_size int8 = it.options.cache,
             last_value int8 = viewer.last_value(it),
         },
-        // Bennu keeps no counts of reads and writes, so those are NULL.
-        system_table! { 12161 pg_stat_user_tables, |viewer|
-            for table in viewer.catalog.relations().filter(|it| is_table(it)) =>
-            relid oid = table.oid(), schemaname name = viewer.catalog.schema_name(table.schema()),
-            relname name = table.name(), seq_scan int8, seq_tup_read int8, idx_scan int8, idx_tup_fetch int8,
-            n_tup_ins int8, n_tup_upd int8, n_tup_del int8, n_tup_hot_upd int8,
-            n_live_tup int8 = viewer.statistics(table)?.map(|it| it.rows), n_dead_tup int8, n_mod_since_analyze int8,
-            n_ins_since_vacuum int8, last_vacuum timestamptz, last_autovacuum timestamptz, last_analyze timestamptz,
-            last_autoanalyze timestamptz, vacuum_count int8, autovacuum_count int8, analyze_count int8,
-            autoanalyze_count int8,
-        },
+        table_statistics.also_as(12142, "pg_stat_all_tables"),
+        table_statistics,
         system_table! { 12179 pg_statio_user_tables, |viewer| for table in viewer.catalog.tables() =>
             relid oid = table.oid(), schemaname name = viewer.catalog.schema_name(table.header.schema),
             relname name = table.name(), heap_blks_read int8, heap_blks_hit int8, idx_blks_read int8, idx_blks_hit int8,
