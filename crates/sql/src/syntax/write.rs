@@ -5,7 +5,7 @@
 
 use bennu_pg::{Error, Result};
 use sqlparser::ast::{
-    Assignment, Cte, DataType, Expr, Ident, ObjectName, OrderByExpr, Query, SelectItem, TableAlias,
+    AssignmentTarget, Cte, DataType, Expr, Ident, ObjectName, OrderByExpr, Query, SelectItem, TableAlias,
     TableAliasColumnDef, TableWithJoins, With, helpers::attached_token::AttachedToken,
 };
 use sqlparser::keywords::Keyword;
@@ -123,6 +123,15 @@ pub enum Arbiter {
 pub struct ConflictUpdate {
     pub assignments: Vec<Assignment>,
     pub condition: Option<Expr>,
+}
+
+/// One item of a SET list.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Assignment {
+    pub target: AssignmentTarget,
+    /// Present if it assigns one element of an array.
+    pub subscript: Option<Expr>,
+    pub value: Expr,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -379,11 +388,23 @@ fn tables_after(parser: &mut Parser, word: &str) -> Result<Vec<TableWithJoins>> 
 
 fn assignments(parser: &mut Parser) -> Result<Vec<Assignment>> {
     parser.list(|parser| {
-        if matches!(parser.peek_tokens_ref().map(|token| &token.token), [Token::Word(_), Token::LBracket]) {
-            return Err(Error::unsupported("assignment to part of an array or of a jsonb value"));
-        }
-        parser.parse_assignment().sql()
+        let target = parser.parse_assignment_target().sql()?;
+        let has_subscript = matches!(target, AssignmentTarget::ColumnName(_)) && parser.consume_token(&Token::LBracket);
+        let subscript = has_subscript.then(|| subscript(parser)).transpose()?;
+        parser.expect_token(&Token::Eq).sql()?;
+        Ok(Assignment { target, subscript, value: parser.parse_expr().sql()? })
     })
+}
+
+/// Reads what follows an opening bracket.
+fn subscript(parser: &mut Parser) -> Result<Expr> {
+    let index = parser.parse_expr().sql()?;
+    match parser.peek_tokens_ref().map(|token| &token.token) {
+        [Token::Colon, _] | [Token::RBracket, Token::LBracket] => {
+            Err(Error::unsupported("assignment to a slice or through several subscripts"))
+        }
+        _ => parser.expect_token(&Token::RBracket).sql().map(|_| index),
+    }
 }
 
 pub(super) fn condition(parser: &mut Parser) -> Result<Option<Expr>> {

@@ -12,7 +12,7 @@ use super::index::IndexWriter;
 use super::proposal::Proposal;
 use super::rows::{Rows, take_all};
 use super::rules::Rules;
-use super::storage::{Keyed, distinct_runs, require_unchanged};
+use super::storage::{Cells, Keyed, distinct_runs, require_unchanged};
 use super::violation::Violation;
 use super::writer::RowWriter;
 
@@ -35,6 +35,11 @@ pub(super) struct ViewCondition {
 pub(super) enum WhenPresent {
     Refuse,
     Overwrite,
+    /// An ON CONFLICT on the key that only assigns columns their proposed values, and so need not read the row.
+    Replace {
+        assigned: Vec<usize>,
+        on_creation: Vec<usize>,
+    },
     Resolve(Resolution),
 }
 
@@ -70,7 +75,7 @@ pub(super) struct Assignments {
 impl Insertion {
     /// Whether `bennu.current_scn` can stamp what this writes.
     pub fn takes_scn(&self, rules: &Rules) -> bool {
-        !matches!(self.when_present, WhenPresent::Resolve(_)) && self.proposal.takes_scn(rules)
+        matches!(self.when_present, WhenPresent::Refuse | WhenPresent::Overwrite) && self.proposal.takes_scn(rules)
     }
 
     pub async fn write(&self, writer: &mut RowWriter<'_>, supplied: Rows) -> Result<()> {
@@ -91,6 +96,9 @@ impl Insertion {
         match &self.when_present {
             WhenPresent::Refuse => writer.insert(rows, self.proposal.written()).await,
             WhenPresent::Overwrite => self.overwrite(writer, rows).await,
+            WhenPresent::Replace { assigned, on_creation } => {
+                replace(writer, rows, Cells { always: assigned, on_creation }).await
+            }
             WhenPresent::Resolve(resolution) => Box::pin(resolution.write(writer, rows, self.proposal.written())).await,
         }
     }
@@ -105,6 +113,21 @@ impl Insertion {
         }
         Ok(())
     }
+}
+
+async fn replace(writer: &mut RowWriter<'_>, mut rows: Rows, cells: Cells<'_>) -> Result<()> {
+    writer.rules.check(&rows, writer.execution)?;
+    let mut locked = writer.storage.lock(&mut rows, RowLock::NoKeyUpdate, writer.execution).await?;
+    for position in 0..rows.len() {
+        let state = locked.state(position);
+        if state.present {
+            require_unchanged(state, writer.execution)?;
+        }
+        if state.repeated || state.present && state.written_by_statement {
+            return Err(written_twice());
+        }
+    }
+    writer.merge(&mut locked, None, &rows, cells).await
 }
 
 impl Resolution {

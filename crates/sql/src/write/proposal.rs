@@ -82,9 +82,13 @@ impl Proposal {
         Cells { always, on_creation }
     }
 
+    pub fn supplies(&self, column: usize) -> bool {
+        self.supplied.contains(&Some(column))
+    }
+
     /// Whether `bennu.current_scn` can stamp these rows.
     pub fn takes_scn(&self, rules: &Rules) -> bool {
-        rules.table().row_timestamp().is_none() && !self.supplied.contains(&Some(rules.storage.stamp()))
+        rules.table().row_timestamp().is_none() && !self.supplies(rules.storage.stamp())
     }
 
     pub fn complete(&self, rules: &Rules, supplied: Rows, execution: &Execution) -> Result<Rows> {

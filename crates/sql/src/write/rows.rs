@@ -110,6 +110,11 @@ impl Rows {
 }
 
 pub(super) fn take_all(columns: &[ArrayRef], chosen: &[usize]) -> Result<Vec<ArrayRef>> {
+    let first = chosen.first().copied().unwrap_or(0);
+    if chosen.iter().copied().eq(first..first + chosen.len()) {
+        let part = |it: &ArrayRef| if it.len() == chosen.len() { it.clone() } else { it.slice(first, chosen.len()) };
+        return Ok(columns.iter().map(part).collect());
+    }
     let indexes = UInt64Array::from_iter_values(chosen.iter().map(|&row| row as u64));
     Ok(columns.iter().map(|column| take(column, &indexes, None)).collect::<Result<_, _>>()?)
 }

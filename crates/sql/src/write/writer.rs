@@ -70,7 +70,9 @@ impl<'a> RowWriter<'a> {
     /// Creates rows. `written` are the columns that get a version.
     pub async fn insert(&mut self, mut rows: Rows, written: &[usize]) -> Result<()> {
         self.rules.check(&rows, self.execution)?;
-        let mut locked = self.storage.lock(&mut rows, RowLock::NoKeyUpdate, self.execution).await?;
+        // No other transaction can come by a new row id.
+        let mode = if self.storage.table.primary_key().is_some() { RowLock::NoKeyUpdate } else { RowLock::Covered };
+        let mut locked = self.storage.lock(&mut rows, mode, self.execution).await?;
         self.create(&mut locked, rows, written).await
     }
 

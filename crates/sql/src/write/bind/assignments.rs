@@ -6,8 +6,9 @@ use sqlparser::ast;
 
 use super::destination::{Destination, Names};
 use crate::bind::{Binder, Clause};
-use crate::catalog::{Column, ColumnDefault, Identity, Privilege};
+use crate::catalog::{Column, ColumnDefault, Identity, Privilege, to_ident};
 use crate::syntax::parse_query;
+use crate::syntax::write::Assignment;
 use crate::write::rules::default_value;
 
 /// The columns assigned, and their new values.
@@ -15,9 +16,9 @@ pub(super) fn bind(
     binder: &mut Binder,
     destination: &Destination,
     names: &Names,
-    assignments: &[ast::Assignment],
+    assignments: &[Assignment],
 ) -> Result<(Vec<usize>, Vec<Expr>)> {
-    let (mut named, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    let mut assigned: Vec<Assigned> = Vec::new();
     for assignment in assignments {
         for (name, value) in single_assignments(binder, names, assignment)? {
             let position = destination.column(name)?;
@@ -25,31 +26,53 @@ pub(super) fn bind(
                 return Err(error!(GeneratedAlways, "column \"_ts\" cannot be updated")
                     .with_hint("To write cells at a time of your choice, name _ts in UPSERT."));
             };
-            if named.contains(&position) {
+            let is_partial = assignment.subscript.is_some();
+            let earlier = assigned.iter().position(|it| it.position == position).map(|at| assigned.remove(at));
+            if earlier.as_ref().is_some_and(|earlier| !(earlier.is_partial && is_partial)) {
                 bail!(SyntaxError, "multiple assignments to same column \"{}\"", column.label);
             }
-            named.push(position);
-            let value = if !matches!(value, Value::Written(value) if is_default(value)) {
-                if let Some(detail) = only_default(column) {
-                    let error = error!(GeneratedAlways, "column \"{}\" can only be updated to DEFAULT", column.label);
-                    return Err(error.with_detail(detail));
-                }
-                let value = match value {
-                    Value::Written(value) => names.value(binder, value, Clause::Update)?,
-                    Value::Bound(value) => *value,
-                };
-                binder.assign(value, &destination.describe(position))?.expr
-            } else if is_generated(column) {
+            if !is_partial && matches!(value, Value::Written(value) if is_default(value)) {
+                let value = (!is_generated(column)).then(|| default_value(binder, column)).transpose()?;
+                assigned.push(Assigned { position, is_partial, value });
                 continue;
-            } else {
-                default_value(binder, column)?
+            }
+            if let Some(detail) = only_default(column) {
+                let error = error!(GeneratedAlways, "column \"{}\" can only be updated to DEFAULT", column.label);
+                return Err(error.with_detail(detail));
+            }
+            let mut value = match value {
+                Value::Written(value) => names.value(binder, value, Clause::Update)?,
+                Value::Bound(value) => *value,
             };
-            columns.push(position);
-            values.push(value);
+            if let Some(subscript) = &assignment.subscript {
+                let array = match earlier.and_then(|earlier| earlier.value) {
+                    Some(so_far) => Typed::new(so_far, column.ty.clone()),
+                    None => names.value(binder, &stored_value(destination, name), Clause::Update)?,
+                };
+                let index = names.value(binder, subscript, Clause::Update)?;
+                value = binder.typing.assign_element(array, index, value)?;
+            }
+            let value = Some(binder.assign(value, &destination.describe(position))?.expr);
+            assigned.push(Assigned { position, is_partial, value });
         }
     }
-    destination.require(binder, Privilege::Update, &named);
-    Ok((columns, values))
+    destination.require(binder, Privilege::Update, &assigned.iter().map(|it| it.position).collect::<Vec<_>>());
+    Ok(assigned.into_iter().filter_map(|it| Some((it.position, it.value?))).unzip())
+}
+
+/// A column that the list has named.
+struct Assigned {
+    position: usize,
+    /// Whether it names only elements, as it may more than once.
+    is_partial: bool,
+    /// `None` for a generated column, which the writer computes.
+    value: Option<Expr>,
+}
+
+/// An assigned column as an expression, qualified so that it can mean no other.
+fn stored_value(destination: &Destination, name: &ast::ObjectName) -> ast::Expr {
+    let own = name.0.iter().filter_map(|part| part.as_ident().cloned());
+    ast::Expr::CompoundIdentifier([to_ident(&destination.name)].into_iter().chain(own).collect())
 }
 
 /// What is assigned to one column.
@@ -63,7 +86,7 @@ enum Value<'a> {
 fn single_assignments<'a>(
     binder: &mut Binder,
     scope: &Names,
-    assignment: &'a ast::Assignment,
+    assignment: &'a Assignment,
 ) -> Result<Vec<(&'a ast::ObjectName, Value<'a>)>> {
     let names = match &assignment.target {
         ast::AssignmentTarget::ColumnName(name) => return Ok(vec![(name, Value::Written(&assignment.value))]),

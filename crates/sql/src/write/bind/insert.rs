@@ -47,7 +47,7 @@ pub(super) fn bind(
     }
     let rules = Rules::bind(binder, &destination.table)?;
     let proposal = Proposal::bind(binder, &rules, supplied)?;
-    let when_present = when_present(binder, destination, &insert.present)?;
+    let when_present = when_present(binder, destination, &proposal, &insert.present)?;
 
     let names = destination.names(binder)?;
     let returning = Returning::bind(binder, returning, &names)?;
@@ -187,7 +187,12 @@ fn with_view_constants(
     project(binder, source, outputs)
 }
 
-fn when_present(binder: &mut Binder, destination: &Destination, present: &Present) -> Result<WhenPresent> {
+fn when_present(
+    binder: &mut Binder,
+    destination: &Destination,
+    proposal: &Proposal,
+    present: &Present,
+) -> Result<WhenPresent> {
     let on_key = |update, manner| Resolution { arbiters: vec![Arbiter::Key], update, manner };
     Ok(WhenPresent::Resolve(match present {
         Present::Refuse => return Ok(WhenPresent::Refuse),
@@ -204,15 +209,21 @@ fn when_present(binder: &mut Binder, destination: &Destination, present: &Presen
             )
             .with_hint("For example, ON CONFLICT (column_name)."));
         }
-        Present::OnConflict { arbiter, update } => Resolution {
-            arbiters: arbiters(binder, destination, arbiter.as_ref())?,
-            update: update.as_ref().map(|update| on_conflict(binder, destination, update)).transpose()?,
-            manner: Manner::OnConflict,
-        },
+        Present::OnConflict { arbiter, update } => {
+            let arbiters = arbiters(binder, destination, arbiter.as_ref())?;
+            match update {
+                Some(update) => return do_update(binder, destination, proposal, arbiters, update),
+                None => Resolution { arbiters, update: None, manner: Manner::OnConflict },
+            }
+        }
     }))
 }
 
-fn on_duplicate_key(binder: &mut Binder, destination: &Destination, list: &[ast::Assignment]) -> Result<Assignments> {
+fn on_duplicate_key(
+    binder: &mut Binder,
+    destination: &Destination,
+    list: &[syntax::Assignment],
+) -> Result<Assignments> {
     let names = destination.names(binder)?;
     let (columns, values) = assignments::bind(binder, destination, &names, list)?;
     for &position in &columns {
@@ -232,7 +243,13 @@ fn on_duplicate_key(binder: &mut Binder, destination: &Destination, list: &[ast:
     Ok(Assignments { columns, formula: Arc::new(Formula::new(binder, destination.row(), None, values)?) })
 }
 
-fn on_conflict(binder: &mut Binder, destination: &Destination, update: &syntax::ConflictUpdate) -> Result<Assignments> {
+fn do_update(
+    binder: &mut Binder,
+    destination: &Destination,
+    proposal: &Proposal,
+    arbiters: Vec<Arbiter>,
+    update: &syntax::ConflictUpdate,
+) -> Result<WhenPresent> {
     let proposed = destination
         .row()
         .fields()
@@ -244,8 +261,21 @@ fn on_conflict(binder: &mut Binder, destination: &Destination, update: &syntax::
 
     let (columns, values) = assignments::bind(binder, destination, &names, &update.assignments)?;
     let condition = update.condition.as_ref().map(|condition| names.condition(binder, condition)).transpose()?;
-    let formula = Formula::new(binder, &destination.row().join(&proposed)?, condition, values)?;
-    Ok(Assignments { columns, formula: Arc::new(formula) })
+    let is_copied = |(column, value): (&usize, &Expr)| {
+        proposal.written().contains(column)
+            && value.try_as_col().is_some_and(|it| proposed.maybe_index_of_column(it) == Some(*column))
+    };
+    if arbiters == [Arbiter::Key]
+        && condition.is_none()
+        && !proposal.supplies(destination.stamp())
+        && columns.iter().zip(&values).all(is_copied)
+    {
+        let on_creation = proposal.written().iter().copied().filter(|it| !columns.contains(it)).collect();
+        return Ok(WhenPresent::Replace { assigned: columns, on_creation });
+    }
+    let formula = Arc::new(Formula::new(binder, &destination.row().join(&proposed)?, condition, values)?);
+    let update = Some(Assignments { columns, formula });
+    Ok(WhenPresent::Resolve(Resolution { arbiters, update, manner: Manner::OnConflict }))
 }
 
 fn arbiters(binder: &mut Binder, destination: &Destination, named: Option<&syntax::Arbiter>) -> Result<Vec<Arbiter>> {
