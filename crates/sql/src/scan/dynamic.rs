@@ -5,7 +5,8 @@
 
 use std::sync::Arc;
 
-use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::expr::{InList, ScalarFunction};
 use datafusion::logical_expr::utils::disjunction;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, ident, lit, not};
 use datafusion::physical_expr::expressions::{
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 
 use super::SourceColumn;
 use super::pushdown::{Condition, Predicates};
+use crate::bind::balanced;
 
 pub(super) struct DynamicFilters {
     pub filters: Vec<Arc<dyn PhysicalExpr>>,
@@ -63,9 +65,24 @@ impl DynamicFilters {
             let branches = case.when_then_expr().iter().map(|(_, then)| then).chain(case.else_expr());
             return disjunction(branches.map(|branch| self.weakened(branch))).unwrap_or(lit(true));
         }
-        to_logical(filter, &|position| Some(ident(&self.columns[*self.projection.get(position)?].name)))
-            .unwrap_or(lit(true))
+        let column = |position: usize| Some(ident(&self.columns[*self.projection.get(position)?].name));
+        to_logical(filter, &column).map_or(lit(true), |filter| spelt_out(&filter).unwrap_or(filter))
     }
+}
+
+/// A join on several columns gives `struct(a, b) IN (..)`, which is spelt out column by column.
+fn spelt_out(filter: &Expr) -> Option<Expr> {
+    let Expr::InList(InList { expr, list, negated: false }) = filter else { return None };
+    let Expr::ScalarFunction(row) = &**expr else { return None };
+    let equals = |member: &Expr| {
+        let ScalarValue::Struct(values) = member.as_literal()? else { return None };
+        let tests = row.args.iter().zip(values.columns()).map(|(field, value)| {
+            let value = lit(ScalarValue::try_from_array(value, 0).ok()?);
+            Some(binary_expr(field.clone(), Operator::IsNotDistinctFrom, value))
+        });
+        balanced(tests.collect::<Option<_>>()?, Expr::and)
+    };
+    (row.name() == "struct").then(|| balanced(list.iter().map(equals).collect::<Option<_>>()?, Expr::or))?
 }
 
 /// The logical form of a physical expression, for the kinds that pushdown can make use of.

@@ -129,7 +129,8 @@ impl fmt::Debug for ScanExec {
 
 impl DisplayAs for ScanExec {
     fn fmt_as(&self, _: DisplayFormatType, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}", self.scan)
+        let is_narrowed = self.dynamic.is_some() && !self.scan.path.is_lookup();
+        write!(formatter, "{}{}", self.scan, if is_narrowed { " NARROWED AS IT RUNS" } else { "" })
     }
 }
 

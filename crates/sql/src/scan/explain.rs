@@ -7,10 +7,12 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
-use bennu_pg::Type;
+use bennu_pg::{Category, Operand, Type};
 use bennu_store::value::Datum;
 use bennu_store::{Field, KeySet, Order, ReadMode, TimeRange, Timestamp};
 use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::logical_expr::{Expr, ident};
 
 use super::SourceColumn;
 use super::plan::Scan;
@@ -57,7 +59,7 @@ impl Display for Scan {
         if path.index.is_none() || joins_back {
             self.write_families(out)?;
         }
-        let filters: Vec<_> = self.leftover().map(|check| check.expr.human_display().to_string()).collect();
+        let filters: Vec<_> = self.leftover().map(|check| as_sql(&check.expr, &self.shaper.session)).collect();
         if !filters.is_empty() {
             write!(out, " FILTER ({})", filters.join(") AND ("))?;
         }
@@ -168,16 +170,32 @@ fn shortened(mut items: impl Iterator<Item = String>) -> Vec<String> {
     shown
 }
 
+/// DataFusion's own display, with constants as SQL has them and without the forms in which values are compared.
+fn as_sql(filter: &Expr, session: &Session) -> String {
+    let shown = filter.clone().transform_up(|part| {
+        let operand = Operand::of(&part);
+        Ok(Transformed::yes(
+            match part.as_literal().and_then(|it| quoted(it, &Type::from_arrow(&it.data_type())?, session)) {
+                Some(text) => ident(text),
+                None if matches!(part, Expr::ScalarFunction(_)) && operand.is_comparable_only() => operand.expr.clone(),
+                None => part,
+            },
+        ))
+    });
+    shown.as_ref().map_or(filter, |shown| &shown.data).human_display().to_string()
+}
+
 fn literal(value: &Datum, ty: &Type, session: &Session) -> String {
     let scalar = value.to_array(&ty.arrow_type(), 1).ok().and_then(|array| ScalarValue::try_from_array(&array, 0).ok());
-    match scalar.and_then(|scalar| ty.to_text(&scalar, session).ok().flatten()) {
-        _ if let Datum::Boolean(value) = value => value.to_string(),
-        Some(text)
-            if ty.category() == bennu_pg::Category::Numeric && text.ends_with(|last: char| last.is_ascii_digit()) =>
-        {
-            text
-        }
-        Some(text) => format!("'{}'", text.replace('\'', "''")),
-        None => format!("{value:?}"),
-    }
+    scalar.and_then(|scalar| quoted(&scalar, ty, session)).unwrap_or_else(|| format!("{value:?}"))
+}
+
+/// `None` for NULL.
+fn quoted(value: &ScalarValue, ty: &Type, session: &Session) -> Option<String> {
+    let text = ty.to_text(value, session).ok()??;
+    Some(match value {
+        ScalarValue::Boolean(_) => value.to_string(),
+        _ if ty.category() == Category::Numeric && text.ends_with(|last: char| last.is_ascii_digit()) => text,
+        _ => format!("'{}'", text.replace('\'', "''")),
+    })
 }

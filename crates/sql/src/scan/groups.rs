@@ -42,24 +42,23 @@ impl Scan {
     }
 }
 
-/// For an aggregate of nothing but `min` and `max`, or of nothing at all, an input with fewer rows.
+/// For an aggregate of nothing but `min`, `max` and `count(DISTINCT ..)`, an input with fewer rows.
 pub(super) fn thinned_for_aggregate(aggregate: &AggregateExec) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-    let Some(extremes) = extremes_of(aggregate) else { return Ok(None) };
-    let extremes = extremes.into_iter().map(|(argument, _)| argument).collect();
-    thinned(aggregate.input(), Needs { groups: aggregate.group_expr().input_exprs(), extremes })
+    let mut needs = Needs { groups: aggregate.group_expr().input_exprs(), extremes: Vec::new() };
+    for call in aggregate.aggr_expr() {
+        match call.fun().name() {
+            "min" | "max" => needs.extremes.extend(call.expressions()),
+            "count" if call.is_distinct() => needs.groups.extend(call.expressions()),
+            _ => return Ok(None),
+        }
+    }
+    if takes_every_row(aggregate) { thinned(aggregate.input(), needs) } else { Ok(None) }
 }
 
-/// The argument of each of an aggregate's calls and whether that is `max`, if they all are `min` or `max` of every row.
-pub(super) fn extremes_of(aggregate: &AggregateExec) -> Option<Vec<(Arc<dyn PhysicalExpr>, bool)>> {
-    let reads_rows = matches!(aggregate.mode(), AggregateMode::Partial | AggregateMode::Single);
-    if !reads_rows || aggregate.filter_expr().iter().any(Option::is_some) {
-        return None;
-    }
-    let extremes = aggregate.aggr_expr().iter().map(|call| match (call.fun().name(), &call.expressions()[..]) {
-        (name @ ("min" | "max"), [argument]) => Some((argument.clone(), name == "max")),
-        _ => None,
-    });
-    extremes.collect()
+/// Whether an aggregate reads rows rather than the states of another, and no call of it has a FILTER.
+pub(super) fn takes_every_row(aggregate: &AggregateExec) -> bool {
+    matches!(aggregate.mode(), AggregateMode::Partial | AggregateMode::Single)
+        && aggregate.filter_expr().iter().all(Option::is_none)
 }
 
 /// For a filter that keeps the rows whose `row_number()` is 1, an input with fewer rows.

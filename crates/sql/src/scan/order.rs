@@ -18,7 +18,7 @@ use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 
 use super::exec::ScanExec;
-use super::groups::{extremes_of, thinned_for_aggregate, thinned_for_filter};
+use super::groups::{takes_every_row, thinned_for_aggregate, thinned_for_filter};
 use super::path::Path;
 use super::plan::Scan;
 use super::pushdown::{Cut, KeyTree, Narrowing};
@@ -126,12 +126,17 @@ fn ordered(
 
 /// For an aggregate of nothing but `min` and `max`, an input of only the rows that have those values.
 fn extremes(aggregate: &AggregateExec) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-    let calls =
-        extremes_of(aggregate).filter(|calls| !calls.is_empty() && aggregate.group_expr().is_true_no_grouping());
-    let Some(calls) = calls else { return Ok(None) };
+    if !takes_every_row(aggregate) || !aggregate.group_expr().is_true_no_grouping() || aggregate.aggr_expr().is_empty()
+    {
+        return Ok(None);
+    }
     let mut ends = Vec::new();
-    for (argument, descending) in calls {
-        let first = PhysicalSortExpr::new(argument, SortOptions { descending, nulls_first: false });
+    for call in aggregate.aggr_expr() {
+        let (name @ ("min" | "max"), [argument]) = (call.fun().name(), &call.expressions()[..]) else {
+            return Ok(None);
+        };
+        let first =
+            PhysicalSortExpr::new(argument.clone(), SortOptions { descending: name == "max", nulls_first: false });
         let Some(end) = ordered(aggregate.input(), vec![first], Some(1))? else { return Ok(None) };
         ends.push(end);
     }

@@ -17,12 +17,17 @@ struct Kind {
 
 const NUMBERS: &[&str] = &["0.5", "1.0", "-1.5", "255.001", "40000", "-5000000000", "1.5::float8", "'NaN'::numeric"];
 const MOMENTS: &[&str] = &["DATE '1970-01-01'", "TIMESTAMP '1969-12-31 12:00'", "TIMESTAMPTZ '1970-01-02 01:00+01'"];
-const TEXTS: &[&str] = &["", " ", "a", "a ", "a\u{1}", "a\u{1f}", "ab", "a%", "a_c", "b", "é", "\u{d7ff}", "a\u{10ffff}"];
+const TEXTS: &[&str] =
+    &["", " ", "a", "a ", "a\u{1}", "a\u{1f}", "ab", "a%", "a_c", "b", "é", "\u{d7ff}", "a\u{10ffff}"];
 
 const KINDS: &[Kind] = &[
     Kind { name: "boolean", values: &["false", "true"], strangers: &[] },
     Kind { name: "smallint", values: &["-32768", "-1", "0", "1", "2", "255", "256", "32767"], strangers: NUMBERS },
-    Kind { name: "bigint", values: &["-9223372036854775808", "0", "1", "255", "9223372036854775807"], strangers: NUMBERS },
+    Kind {
+        name: "bigint",
+        values: &["-9223372036854775808", "0", "1", "255", "9223372036854775807"],
+        strangers: NUMBERS,
+    },
     Kind { name: "real", values: &["-Infinity", "-1.5", "-0", "0", "0.1", "1", "Infinity", "NaN"], strangers: NUMBERS },
     Kind { name: "numeric", values: &["-10", "-1.5", "0", "0.001", "1", "1.00", "10", "NaN"], strangers: NUMBERS },
     Kind { name: "numeric(5,2)", values: &["-999.99", "-1.5", "0", "1", "255", "999.99"], strangers: NUMBERS },
@@ -30,7 +35,11 @@ const KINDS: &[Kind] = &[
     Kind { name: "char(3)", values: TEXTS, strangers: &["'a '::text", "'abcd'::text", "'abcd'"] },
     Kind { name: "bytea", values: &["", "\\x00", "\\x0000", "\\x0001", "\\x00ff", "\\xff", "\\xffff"], strangers: &[] },
     Kind { name: "date", values: &["-infinity", "1969-12-31", "1970-01-01", "1970-01-02"], strangers: MOMENTS },
-    Kind { name: "timestamp", values: &["1969-12-31 12:00", "1970-01-01", "1970-01-02", "infinity"], strangers: MOMENTS },
+    Kind {
+        name: "timestamp",
+        values: &["1969-12-31 12:00", "1970-01-01", "1970-01-02", "infinity"],
+        strangers: MOMENTS,
+    },
     Kind { name: "interval", values: &["-1 mon", "0", "1 day", "24:00", "25:00", "30 days", "1 mon"], strangers: &[] },
 ];
 
@@ -46,6 +55,7 @@ struct Table {
     /// The key's columns, then two others, which an index may have.
     columns: Vec<Column>,
     key_length: usize,
+    has_tenants: bool,
     next_id: usize,
 }
 
@@ -59,7 +69,13 @@ impl Table {
             nullable: at >= key_length || random.random_bool(0.3),
             descending: random.random(),
         };
-        Self { columns: (0..key_length + 2).map(column).collect(), random, key_length, next_id: 0 }
+        Self {
+            columns: (0..key_length + 2).map(column).collect(),
+            random,
+            key_length,
+            has_tenants: seed % 5 == 4,
+            next_id: 0,
+        }
     }
 
     fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
@@ -67,17 +83,24 @@ impl Table {
     }
 
     fn create(&mut self) -> String {
-        let declared = self.columns.iter().map(|it| format!("{} {} {}", it.name, it.kind.name, if it.nullable { "NULL" } else { "" }));
+        let declared = self
+            .columns
+            .iter()
+            .map(|it| format!("{} {} {}", it.name, it.kind.name, if it.nullable { "NULL" } else { "" }));
         let declared = declared.collect::<Vec<_>>().join(", ");
         let [key, indexed] = [&self.columns[..self.key_length], &self.columns[self.key_length..]].map(|columns| {
             let parts = columns.iter().map(|it| format!("{} {}", it.name, if it.descending { "DESC" } else { "" }));
             parts.collect::<Vec<_>>().join(", ")
         });
-        let salt = self.pick(&["", "", "SALT_BUCKETS = 3"]);
+        let salt = self.pick(&["", "", ", SALT_BUCKETS = 3"]);
         let include = self.pick(&["", "INCLUDE (id)"]);
+        let (tenant_column, tenant_key) = if self.has_tenants { ("tenant text,", "tenant,") } else { ("", "") };
         format!(
-            "DROP TABLE IF EXISTS t; CREATE TABLE t ({declared}, id int, PRIMARY KEY ({key})) {salt};
-             CREATE INDEX i ON t ({indexed}) {include}"
+            "RESET bennu.tenant_id; DROP TABLE IF EXISTS t CASCADE;
+             CREATE TABLE t ({tenant_column} {declared}, id int, PRIMARY KEY ({tenant_key} {key}))
+             MULTI_TENANT = {} {salt};
+             CREATE INDEX i ON t ({indexed}) {include}",
+            self.has_tenants
         )
     }
 
@@ -116,9 +139,15 @@ impl Table {
             4 => format!("({name} IS {not} DISTINCT FROM {first})"),
             5 => {
                 let (test, members) = (self.pick(&["= ANY", "<> ALL"]), [self.value(column), self.value(column)]);
-                format!("{name} {test} (ARRAY[{}]::{}[])", members[..self.random.random_range(0..=2)].join(", "), kind.name)
+                format!(
+                    "{name} {test} (ARRAY[{}]::{}[])",
+                    members[..self.random.random_range(0..=2)].join(", "),
+                    kind.name
+                )
             }
-            6..9 if kind.values == TEXTS => format!("{name} {not} LIKE '{}{}'", self.pick(TEXTS), self.pick(&["%", "%", "", "_%"])),
+            6..9 if kind.values == TEXTS => {
+                format!("{name} {not} LIKE '{}{}'", self.pick(TEXTS), self.pick(&["%", "%", "", "_%"]))
+            }
             6..9 if kind.name == "boolean" => format!("({not} {name})"),
             _ => format!("{name} {op} {first}"),
         }
@@ -140,7 +169,9 @@ impl Table {
                     op => format!("(c0, c1) {op} {first}"),
                 }
             }
-            4 => format!("(({}) {})", self.condition(depth - 1), self.pick(&["IS NOT TRUE", "IS FALSE", "IS NOT FALSE"])),
+            4 => {
+                format!("(({}) {})", self.condition(depth - 1), self.pick(&["IS NOT TRUE", "IS FALSE", "IS NOT FALSE"]))
+            }
             5 => format!("NOT ({})", self.condition(depth - 1)),
             _ => format!("({} {} {})", self.condition(depth - 1), self.pick(&["AND", "OR"]), self.condition(depth - 1)),
         }
@@ -157,15 +188,34 @@ impl Table {
         };
         columns.map(term).collect::<Vec<_>>().join(", ")
     }
+
+    /// A query over `{}` for the row at one end of each group of keys that differ only in their last column.
+    fn ends_of_groups(&mut self) -> String {
+        let group = (0..self.key_length - 1).map(|at| format!("c{at}")).collect::<Vec<_>>().join(", ");
+        let (condition, direction) = (self.condition(1), self.pick(&["", "DESC", "NULLS FIRST"]));
+        let condition = self.pick(&["true", &condition]);
+        let last = self.key_length - 1;
+        format!("SELECT DISTINCT ON ({group}) id FROM {{}} WHERE {condition} ORDER BY {group}, c{last} {direction}")
+    }
 }
+
+const EVERY_ROW: &str = "(SELECT * FROM t LIMIT 1000) t";
 
 #[tokio::test]
 async fn every_pushdown_agrees_with_a_full_scan() {
     let mut databases = [Database::open(true).await, Database::open(false).await];
     for seed in 0..TABLES {
         let (database, mut table) = (&mut databases[seed as usize / KINDS.len() % 2], Table::new(seed));
-        let create = table.create();
+        let in_view = table.condition(1);
+        let create = format!("{}; CREATE VIEW v AS SELECT * FROM t WHERE {in_view}", table.create());
         database.run(&create).await;
+        if table.has_tenants {
+            for other in ["a", "ab "] {
+                let rows = table.upsert(15);
+                database.run(&format!("SET bennu.tenant_id = '{other}'; {rows}; UPDATE t SET id = -id")).await;
+            }
+            database.run("SET bennu.tenant_id = 'ab'").await;
+        }
         // Two runs and a memstore, each hiding rows of those before it.
         for _ in 0..2 {
             database.run(&format!("{}; CHECKPOINT", table.upsert(40))).await;
@@ -175,19 +225,27 @@ async fn every_pushdown_agrees_with_a_full_scan() {
         for _ in 0..QUERIES {
             let condition = table.condition(2);
             let hint = table.pick(&["", "", "", "/*+ INDEX(t i) */", "/*+ RANGE_SCAN */"]);
+            let (from, in_from) = if table.random.random_bool(0.2) { ("v", &*in_view) } else { ("t", "true") };
             let is_ordered = table.random.random();
             let order = if is_ordered { format!("ORDER BY {}", table.order()) } else { String::new() };
             let limit = if is_ordered { *[1, 3, 1_000].choose(&mut table.random).unwrap() } else { 1_000 };
 
-            let all = database.run(&format!("SELECT id, {condition} FROM (SELECT * FROM t LIMIT 1000) t {order}")).await;
+            let passes = format!("id > 0 AND ({in_from}) AND ({condition})");
+            let all = database.run(&format!("SELECT id, {passes} FROM {EVERY_ROW} {order}")).await;
             let mut expected: Vec<_> = all.iter().filter_map(|row| row.strip_suffix("|true")).take(limit).collect();
-            let query = format!("SELECT {hint} id FROM t WHERE {condition} {order} LIMIT {limit}");
+            let query = format!("SELECT {hint} id FROM {from} WHERE {condition} {order} LIMIT {limit}");
             let mut found = database.run(&query).await;
             if !is_ordered {
                 expected.sort();
                 found.sort();
             }
             assert_eq!(found, expected, "seed {seed}\n{create}\n{query}");
+        }
+        for step in ["", "VACUUM t"].into_iter().take(if table.key_length > 1 { 2 } else { 0 }) {
+            database.run(step).await;
+            let query = table.ends_of_groups();
+            let expected = database.run(&query.replace("{}", EVERY_ROW)).await;
+            assert_eq!(database.run(&query.replace("{}", "t")).await, expected, "seed {seed}\n{create}\n{query}");
         }
     }
 }
