@@ -1,7 +1,7 @@
 //! Prepared statements, and the cache that gives statements sent as text the same savings.
 //!
 //! Invariant: a bound plan runs only under the catalog version and the settings that it was bound under. Otherwise the
-//! statement is bound again, to the same parameter types, and must give the same column types.
+//! statement is bound again, to the same parameter types, and must give the column types that its client was told of.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -51,7 +51,16 @@ pub struct Prepared {
     pub(super) statement: Option<Arc<Statement>>,
     parameter_types: Vec<Type>,
     columns: Option<Arc<[OutputColumn]>>,
+    preparer: Preparer,
     bound: Mutex<Option<Arc<Bound>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Preparer {
+    /// It knows the columns, and would misread others.
+    Client,
+    /// To run a simple query, whose columns are described with its rows.
+    Connection,
 }
 
 pub(super) struct Bound {
@@ -112,7 +121,8 @@ impl Prepared {
             return Ok(bound.clone());
         }
         let bound = Arc::new(Bound::new(plannable, &self.parameter_types, execution)?);
-        if kept.as_ref().is_some_and(|before| !before.plan.column_types().eq(bound.plan.column_types())) {
+        let is_retyped = |before: &Arc<Bound>| !before.plan.column_types().eq(bound.plan.column_types());
+        if self.preparer == Preparer::Client && kept.as_ref().is_some_and(is_retyped) {
             bail!(FeatureNotSupported, "cached plan must not change result type");
         }
         *kept = Some(bound.clone());
@@ -235,7 +245,7 @@ impl Connection {
                 Err(_) => only_statement(tokens)?,
             },
         };
-        let prepared = Box::pin(self.prepare_tree(text, statement, &[])).await?;
+        let prepared = Box::pin(self.prepare_tree(text, statement, &[], Preparer::Connection)).await?;
         if !prepared.parameter_types.is_empty() {
             bail!(UndefinedParameter, "there is no parameter $1");
         }
@@ -274,13 +284,14 @@ impl Connection {
                 return Ok(prepared);
             }
         }
-        let (tokens, parameter_types) = match &key {
-            Recent::Text(text, types) => (syntax::tokenize(text)?, types),
+        let (tokens, types, preparer) = match &key {
+            Recent::Text(text, types) => (syntax::tokenize(text)?, types, Preparer::Client),
             Recent::Shape(shape) => {
-                (shape.tokens.iter().cloned().map(TokenWithSpan::wrap).collect(), &shape.parameter_types)
+                let tokens = shape.tokens.iter().cloned().map(TokenWithSpan::wrap).collect();
+                (tokens, &shape.parameter_types, Preparer::Connection)
             }
         };
-        let prepared = Box::pin(self.prepare_tree(text.clone(), only_statement(tokens)?, parameter_types)).await?;
+        let prepared = Box::pin(self.prepare_tree(text.clone(), only_statement(tokens)?, types, preparer)).await?;
         if prepared.bound.lock().is_some() {
             self.statements.recent.insert(key, prepared.clone());
         }
@@ -292,6 +303,7 @@ impl Connection {
         text: Arc<str>,
         statement: Option<Arc<Statement>>,
         parameter_types: &[Type],
+        preparer: Preparer,
     ) -> Result<Arc<Prepared>> {
         self.refuse_if_failed(statement.as_deref())?;
         let bound = match statement.as_deref().and_then(Statement::plannable) {
@@ -310,7 +322,14 @@ impl Connection {
             _ => None,
         };
         let parameter_types = bound.as_ref().map_or(parameter_types, |bound| &bound.parameter_types).to_vec();
-        Ok(Arc::new(Prepared { text, statement, parameter_types, columns, bound: Mutex::new(bound.map(Arc::new)) }))
+        Ok(Arc::new(Prepared {
+            text,
+            statement,
+            parameter_types,
+            columns,
+            preparer,
+            bound: Mutex::new(bound.map(Arc::new)),
+        }))
     }
 }
 

@@ -7,7 +7,7 @@ use datafusion::common::{DFSchema, ScalarValue};
 use futures::TryStreamExt;
 
 use super::dispatch::batches;
-use super::prepared::Plan;
+use super::prepared::{Plan, Preparer};
 use super::settings::Scope;
 use super::transaction::outside_block;
 use super::{Connection, Outcome, Prepared, Rows, Settings, Tag};
@@ -123,7 +123,8 @@ impl Connection {
     pub(super) async fn run_prepare(&mut self, whole: &Prepared, prepare: &Prepare) -> Result<Tag> {
         let types = prepare.parameter_types.iter().map(|name| Ok(type_of(name)?.plain()));
         let types = types.collect::<Result<Vec<_>>>()?;
-        let prepared = self.prepare_tree(whole.text.clone(), Some(prepare.statement.clone()), &types).await?;
+        let prepared =
+            self.prepare_tree(whole.text.clone(), Some(prepare.statement.clone()), &types, Preparer::Client).await?;
         self.remember(&prepare.name, prepared)?;
         Ok(Tag::Command("PREPARE"))
     }
