@@ -11,6 +11,7 @@ use datafusion::logical_expr::{Aggregate, EmptyRelation, Expr, Filter, Join, Lim
 
 use super::Binder;
 use crate::operators::Lateral;
+use crate::scan::Source;
 
 /// BETWEEN and its like copy an operand, so nesting them doubles a statement's size at each level. Written out in
 /// full, this many nodes would take a statement of some tens of megabytes.
@@ -158,6 +159,9 @@ pub(super) fn visit_expressions(plan: &LogicalPlan, mut look: impl FnMut(&Expr))
             Ok(TreeNodeRecursion::Continue)
         });
         debug_assert!(visited.is_ok());
+        if let LogicalPlan::TableScan(scan) = node {
+            Source::of(scan).into_iter().flat_map(Source::times).for_each(&mut look);
+        }
     });
 }
 

@@ -7,7 +7,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
 /// No query gives this many rows.
-const COUNT_MAX: i64 = 1 << 48;
+pub(super) const COUNT_MAX: i64 = 1 << 48;
 
 #[derive(Debug)]
 pub(super) struct CheckLimits;

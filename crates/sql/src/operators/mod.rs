@@ -12,6 +12,7 @@
 
 mod exclusion;
 mod execution;
+mod fence;
 mod generator;
 mod joins;
 mod lateral;
@@ -35,17 +36,20 @@ pub use shared::SharedRows;
 pub(crate) use subquery::Subquery;
 pub(crate) use unnest::Unnest;
 
+use self::fence::FenceAggregates;
+use self::joins::OrderJoins;
+use self::limits::CheckLimits;
 use crate::execute::Execution;
 
 /// DataFusion's rules, with this module's in their places among them.
 pub fn optimizer(standard: &Optimizer, execution: &Execution) -> Optimizer {
-    let mut rules = Vec::with_capacity(standard.rules.len() + 2);
+    let mut rules = Vec::new();
     for rule in &standard.rules {
-        rules.push(rule.clone());
+        let rule = rule.clone();
         match rule.name() {
-            "simplify_expressions" => rules.push(Arc::new(limits::CheckLimits)),
-            "push_down_filter" => rules.push(Arc::new(joins::OrderJoins::new(execution.clone()))),
-            _ => {}
+            "simplify_expressions" => rules.extend([rule, Arc::new(CheckLimits)]),
+            "push_down_filter" => rules.extend([Arc::new(FenceAggregates), rule, Arc::new(OrderJoins::new(execution.clone()))]),
+            _ => rules.push(rule),
         }
     }
     Optimizer::with_rules(rules)

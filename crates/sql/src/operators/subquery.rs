@@ -12,6 +12,7 @@ use arrow::compute::concat;
 use bennu_pg::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, ScalarValue};
+use datafusion::datasource::provider_as_source;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan};
@@ -19,6 +20,7 @@ use futures::{StreamExt, stream};
 
 use super::generator::{Generated, Generation, Generator};
 use super::shared::Collected;
+use crate::scan::Source;
 
 /// Results go on after this many runs even if they make a small batch, so that a LIMIT above can stop the rest.
 const RUNS_PER_BATCH: usize = 32;
@@ -44,7 +46,16 @@ impl Subquery {
                 None => Transformed::no(expr),
             })
         };
-        let plan = self.plan.clone().transform_up(|node| {
+        let plan = self.plan.clone().transform_up(|mut node| {
+            if let LogicalPlan::TableScan(scan) = &mut node
+                && let Some(source) = Source::of(scan).filter(|source| source.times().any(Expr::contains_outer))
+            {
+                let mut source = source.clone();
+                for time in source.times_mut() {
+                    *time = std::mem::take(time).transform_up(replace)?.data;
+                }
+                scan.source = provider_as_source(Arc::new(source));
+            }
             let names = NamePreserver::new(&node);
             let node = node.map_expressions(|expr| {
                 if matches!(expr, Expr::GroupingSet(_)) {

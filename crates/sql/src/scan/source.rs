@@ -47,6 +47,17 @@ pub enum Read {
     },
 }
 
+impl Read {
+    pub fn times_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        match self {
+            Self::TimeRange { from, to } => vec![from, to],
+            Self::Changes { since } => vec![since],
+            _ => Vec::new(),
+        }
+        .into_iter()
+    }
+}
+
 /// How an embedder's own `SessionContext` reads a table. Times are microseconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EmbeddedRead {
@@ -122,6 +133,20 @@ impl Source {
     /// Reads the table as it was at a commit time.
     pub fn as_of(self, time: Expr) -> Self {
         Self { as_of: Some(time), ..self }
+    }
+
+    /// The expressions that it works out when it is scanned.
+    pub fn times(&self) -> impl Iterator<Item = &Expr> {
+        let of_read = match &self.read {
+            Read::TimeRange { from, to } => vec![from, to],
+            Read::Changes { since } => vec![since],
+            _ => Vec::new(),
+        };
+        of_read.into_iter().chain(&self.as_of)
+    }
+
+    pub fn times_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        self.read.times_mut().chain(&mut self.as_of)
     }
 
     pub fn with_hints(self, hints: Vec<Hint>) -> Self {

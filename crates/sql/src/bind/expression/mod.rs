@@ -154,12 +154,13 @@ impl Binder {
             None => (None, conditions.map(|condition| self.boolean(condition, "CASE/WHEN")).collect::<Result<_>>()?),
         };
         // As in PostgreSQL, ELSE has the first say in the result's type.
-        let results = self.values_of(otherwise.into_iter().chain(branches.iter().map(|branch| &branch.result)))?;
+        let mut results = vec![otherwise.map_or(Ok(Typed::null(Type::Unknown)), |otherwise| self.value(otherwise))?];
+        results.extend(self.values_of(branches.iter().map(|branch| &branch.result))?);
         let (mut results, ty) = self.typing.unify("CASE", results)?;
         if conditions.iter().chain(&results).any(|part| contains(part, is_set_function)) {
             bail!(FeatureNotSupported, "set-returning functions are not allowed in CASE");
         }
-        let otherwise = otherwise.map(|_| Box::new(results.remove(0)));
+        let otherwise = otherwise.and(Some(Box::new(results.remove(0))));
         let branches = conditions.into_iter().map(Box::new).zip(results.into_iter().map(Box::new)).collect();
         Ok(Typed::new(Expr::Case(Case::new(operand.map(Box::new), branches, otherwise)), ty))
     }

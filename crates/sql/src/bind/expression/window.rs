@@ -22,7 +22,7 @@ impl Binder {
     pub(super) fn window_call(&mut self, name: &str, call: AggregateCall, window: &WindowType) -> Result<Typed> {
         self.level().clause.allow_window()?;
         let mut spec = resolve(window, &self.level().windows)?;
-        let exclusion = spec.order_by.last().and_then(exclusion);
+        let mut exclusion = spec.order_by.last().and_then(exclusion);
         spec.order_by.pop_if(|_| exclusion.is_some());
         let partition = self.values_of(&spec.partition_by)?;
         let mut order = self.sort_keys(&spec.order_by)?;
@@ -30,8 +30,13 @@ impl Binder {
         if inputs(&call).chain(keys).any(|input| contains(input, is_window)) {
             bail!(WindowingError, "window function calls cannot be nested");
         }
-        let frame = self.frame(spec.window_frame.as_ref(), &mut order)?;
-        let partition_by = partition.into_iter().map(|key| self.comparable(key)).collect::<Result<_>>()?;
+        let mut frame = self.frame(spec.window_frame.as_ref(), &mut order)?;
+        if is_backwards(&frame) {
+            // Such a frame is empty, and DataFusion refuses it.
+            frame = WindowFrame::new_bounds(Units::Rows, Bound::CurrentRow, Bound::CurrentRow);
+            exclusion = Some(Exclusion::CurrentRow);
+        }
+        let partition_by = partition.into_iter().map(|key| self.typing.groupable(key)).collect::<Result<_>>()?;
         let order_by = self.sorts(&order)?;
         let mut value = self.typing.window(name, call, Window { partition_by, order_by, frame })?;
         if let Some(exclusion) = exclusion {
@@ -173,6 +178,13 @@ fn exclusion(key: &ast::OrderByExpr) -> Option<Exclusion> {
         marker::EXCLUDE_GROUP => Some(Exclusion::Group),
         marker::EXCLUDE_TIES => Some(Exclusion::Ties),
         _ => None,
+    }
+}
+
+fn is_backwards(frame: &WindowFrame) -> bool {
+    match (&frame.start_bound, &frame.end_bound) {
+        (Bound::Preceding(near), Bound::Preceding(far)) | (Bound::Following(far), Bound::Following(near)) => !near.is_null() && near < far,
+        _ => false,
     }
 }
 

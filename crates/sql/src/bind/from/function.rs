@@ -19,7 +19,7 @@ type RowsOf = (Expr, String);
 
 impl Binder {
     pub(super) fn function_item(&mut self, call: Call, with_ordinality: bool, alias: Option<&ast::TableAlias>, context: Context) -> Result<Relation> {
-        if let Some(history) = self.history(&call, context.hints)? {
+        if let Some(history) = self.within(context.earlier, Clause::From, |binder| binder.history(&call, context.hints))? {
             crate::bind::refuse([(with_ordinality, "WITH ORDINALITY on a table's history")])?;
             return Ok(Relation { scope: history.scope.aliased(alias)?, ..history });
         }
@@ -55,6 +55,8 @@ impl Binder {
                 bail!(SyntaxError, "a column definition list is only allowed for functions returning \"record\"");
             };
             self.typing.json_to_record(&call.name, json, defined.to_vec())?
+        } else if self.typing.has(RoutineKind::Aggregate, &call.name) {
+            bail!(GroupingError, "aggregate functions are not allowed in functions in FROM");
         } else if self.typing.has(RoutineKind::SetReturning, &call.name) {
             let (rows, column) = self.set_call(call)?;
             return Ok((rows.expr, name(column)));

@@ -1,24 +1,23 @@
 //! A table's past as a relation: `versions`, `time_range`, `cells` and `changes`.
 
 use bennu_pg::{CastContext, Error, Result, Type, bail};
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast;
 
 use super::Relation;
 use super::hints::Hints;
 use crate::bind::expression::{Call, unnested};
-use crate::bind::marker::has_subquery;
 use crate::bind::scope::ItemKind;
-use crate::bind::subquery::is_correlated;
 use crate::bind::{Binder, Clause, Scope, at, refuse};
 use crate::catalog::Extent;
+use crate::operators::Unmatched;
 use crate::scan::{Read, Source};
 
 impl Binder {
     /// `None` if the call is of some other function.
     pub(super) fn history(&mut self, call: &Call, hints: &Hints) -> Result<Option<Relation>> {
         let name = call.name.as_str();
-        let (table, read) = match (name, call.positional.as_slice()) {
+        let (table, mut read) = match (name, call.positional.as_slice()) {
             ("versions", [table]) => (table, Read::Versions),
             ("cells", [table]) => (table, Read::Cells),
             ("changes", [table, since]) => (table, Read::Changes { since: self.moment(since, "changes()")? }),
@@ -36,13 +35,21 @@ impl Binder {
         let table = self.catalog.resolve_text(&self.session.search_path(), &text)?.into_table()?;
         let shows_every_column = matches!(read, Read::Cells | Read::Changes { .. });
         self.depend(table.oid(), if shows_every_column { Extent::Whole } else { Extent::AnyColumn });
+        let times = self.precompute(read.times_mut())?;
         let is_changes = matches!(read, Read::Changes { .. });
         let mut source = Source::new(table.clone(), read).with_hints(hints.for_table(table.name(), name));
         if let Some(time) = self.as_of.clone() {
             refuse([(is_changes, "FOR SYSTEM_TIME on a view of changes()")])?;
             source = source.as_of(time);
         }
-        self.read_source(source, name, ItemKind::Query).map(Some)
+        let relation = self.read_source(source, name, ItemKind::Query)?;
+        self.read_at(times, relation).map(Some)
+    }
+
+    /// Reads a relation once its times, if they take subqueries, are known.
+    pub(super) fn read_at(&mut self, times: Option<LogicalPlan>, relation: Relation) -> Result<Relation> {
+        let Some(times) = times else { return Ok(relation) };
+        Ok(Relation { plan: self.join_lateral(times, relation.plan, None, Unmatched::Dropped)?, ..relation })
     }
 
     /// The table decides the relation's columns, so it must be known before any parameter is.
@@ -59,9 +66,6 @@ impl Binder {
     /// A timestamptz that a scan works out when it starts.
     pub(super) fn moment(&mut self, expr: &ast::Expr, construct: &str) -> Result<Expr> {
         let value = self.expression(expr, &Scope::empty(), Clause::From)?;
-        if has_subquery(&value.expr) || is_correlated(&value.expr) {
-            return Err(at(Error::unsupported(format_args!("a subquery or column in the time of {construct}")), expr));
-        }
         if !self.typing.can_cast(&value.ty, &Type::Timestamptz, CastContext::Implicit) {
             let (wanted, found) = (Type::Timestamptz, value.ty.plain());
             bail!(DatatypeMismatch, "argument of {construct} must be type {wanted}, not type {found}");

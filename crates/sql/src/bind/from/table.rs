@@ -53,11 +53,12 @@ impl Binder {
         }
         let relation = self.catalog.resolve(&self.session.search_path(), &name)?;
         self.depend(relation.oid(), Extent::AnyColumn);
-        let as_of = match reference.version {
+        let mut as_of = match reference.version {
             Some(TableVersion::ForSystemTimeAsOf(time)) => Some(self.moment(time, "FOR SYSTEM_TIME AS OF")?),
             Some(other) => bail!(SyntaxError, "syntax error at or near \"{}\"", other.to_string().trim()),
             None => None,
         };
+        let time = self.precompute(&mut as_of)?;
         let alias = reference.alias.map_or_else(|| name.name.clone(), |alias| fold(&alias.name));
         let mut read = match &relation {
             catalog::Relation::Table(table) => {
@@ -74,7 +75,7 @@ impl Binder {
             _ => self.read_system(&relation, &alias)?,
         };
         read.scope = read.scope.in_schema(relation.schema());
-        Ok(read)
+        self.read_at(time, read)
     }
 
     /// Whether the parentheses after a name hold dynamic columns, which come as casts, rather than arguments.

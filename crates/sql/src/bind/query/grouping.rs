@@ -168,7 +168,7 @@ impl Binder {
         let mut inputs: Vec<&mut Expr> = values.iter_mut().map(|value| &mut value.expr).collect();
         let plan = self.lower(plan, &mut inputs)?;
         let plan = self.compute(plan, inputs)?;
-        let mut forms: Vec<Expr> = values.iter().map(|value| self.comparable(value.clone())).collect::<Result<_>>()?;
+        let mut forms: Vec<Expr> = values.iter().map(|value| self.typing.groupable(value.clone())).collect::<Result<_>>()?;
         let plan = self.compute(plan, &mut forms)?;
 
         let grouping_id = self.fresh("grouping");

@@ -8,10 +8,8 @@ use sqlparser::ast::{self, BinaryOperator, LimitClause};
 
 use super::Rows;
 use crate::bind::expression::{row_items, unnested};
-use crate::bind::marker::has_subquery;
-use crate::bind::plan::{limitation, one_row, selection, when};
+use crate::bind::plan::{limitation, selection, when};
 use crate::bind::scope::ItemKind;
-use crate::bind::subquery::refer_outwards;
 use crate::bind::{Binder, Clause, Scope, at, refuse};
 use crate::operators::Unmatched;
 
@@ -75,14 +73,7 @@ impl Binder {
         if count.is_none() && offset.is_none() {
             return Ok(rows);
         }
-        // DataFusion wants constants, so counts that take a subquery are outer values of the rest of the query.
-        let mut computed: Vec<&mut Expr> =
-            count.iter_mut().chain(&mut offset).filter(|count| has_subquery(count) || count.is_volatile()).collect();
-        let counts = self.lift(one_row(), &mut computed)?;
-        let counts = self.compute(counts, computed.iter_mut().map(|count| &mut **count))?;
-        let is_computed = !computed.is_empty();
-        computed.into_iter().try_for_each(|count| refer_outwards(count, &counts))?;
-
+        let counts = self.precompute(count.iter_mut().chain(&mut offset))?;
         if let Some(count) = count.take_if(|_| with_ties) {
             let mut place =
                 rank().order_by(self.sorts(&rows.order)?).window_frame(WindowFrame::new(Some(false))).build()?;
@@ -95,7 +86,7 @@ impl Binder {
         }
         rows = self.sorted(rows)?;
         rows.plan = limitation(rows.plan, offset, count);
-        if is_computed {
+        if let Some(counts) = counts {
             rows = Rows {
                 plan: self.join_lateral(counts, rows.plan, None, Unmatched::Dropped)?,
                 is_sorted: false,

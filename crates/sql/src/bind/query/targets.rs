@@ -31,6 +31,7 @@ impl Binder {
 
     fn select_item(&mut self, item: &SelectItem) -> Result<Vec<Target>> {
         let (expr, alias) = match item {
+            SelectItem::UnnamedExpr(ast::Expr::Identifier(name)) if name.value == marker::NO_COLUMNS => return Ok(Vec::new()),
             SelectItem::UnnamedExpr(expr) => (expr, None),
             SelectItem::ExprWithAlias { expr, alias } => (expr, Some(fold(alias))),
             SelectItem::Wildcard(_) => return self.wildcard(None),

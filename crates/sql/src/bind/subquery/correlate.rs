@@ -11,6 +11,7 @@ use datafusion::logical_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan, Subq
 use super::pull_up::{Pulled, is_single_row};
 use super::{Arguments, Subplan, outer_references, refer_outwards, referenced};
 use crate::bind::Binder;
+use crate::bind::marker::has_subquery;
 use crate::bind::plan::{
     self, columns_of, conjunction, extend, is_one_row, join, limitation, named, one_row, projection, replace, when,
 };
@@ -57,6 +58,20 @@ impl Binder {
         let inner = Inner { plan, values, arguments: Arguments { parameters: &parameters, values: &outer } };
         let (plan, values) = self.join_inner(left, inner, unmatched, None)?;
         projection(plan, kept.into_iter().chain(values.into_iter().zip(&names).map(|(value, name)| named(value, name))).collect())
+    }
+
+    /// For expressions that must be constants when a plan starts: makes those that take work its outer values.
+    ///
+    /// Gives the one row that has those values, if there are any, for [`Self::join_lateral`] to put before the plan.
+    pub(in crate::bind) fn precompute<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> Result<Option<LogicalPlan>> {
+        let mut exprs: Vec<_> = exprs.into_iter().filter(|expr| has_subquery(expr) || expr.is_volatile()).collect();
+        if exprs.is_empty() {
+            return Ok(None);
+        }
+        let row = self.lift(one_row(), &mut exprs)?;
+        let row = self.compute(row, exprs.iter_mut().map(|expr| &mut **expr))?;
+        exprs.into_iter().try_for_each(|expr| refer_outwards(expr, &row))?;
+        Ok(Some(row))
     }
 
     /// Joins a subquery to the plan, and gives its result. Only rows for which `needed` holds will look at that.
@@ -181,6 +196,11 @@ impl Binder {
 
     /// Projects the columns that the expressions read under new names, since one subplan may be joined more than once.
     fn rename<'a>(&mut self, plan: LogicalPlan, exprs: impl Iterator<Item = &'a mut Expr>) -> Result<LogicalPlan> {
+        projection(plan, self.renamed_columns(exprs)?)
+    }
+
+    /// Gives each column in the expressions a new name, and returns what a projection under them must compute.
+    pub(super) fn renamed_columns<'a>(&mut self, exprs: impl Iterator<Item = &'a mut Expr>) -> Result<Vec<Expr>> {
         let mut names: HashMap<Column, Column> = HashMap::new();
         let mut projected = Vec::new();
         for expr in exprs {
@@ -194,7 +214,7 @@ impl Binder {
                 Ok(Some(Expr::Column(name.clone())))
             })?;
         }
-        projection(plan, projected)
+        Ok(projected)
     }
 }
 

@@ -64,11 +64,8 @@ impl Binder {
     }
 
     fn through_projection(&mut self, node: &Projection) -> Result<Option<Pulled>> {
-        let Some(pulled) = self.pull_up(&node.input)? else { return Ok(None) };
-        let mut exprs = node.expr.clone();
-        for column in pulled.conditions.iter().flat_map(Expr::column_refs) {
-            intern(&mut exprs, &Expr::Column(column.clone()));
-        }
+        let Some(mut pulled) = self.pull_up(&node.input)? else { return Ok(None) };
+        let exprs = [node.expr.clone(), self.renamed_columns(pulled.conditions.iter_mut())?].concat();
         Ok(Some(Pulled { plan: projection(pulled.plan, exprs)?, ..pulled }))
     }
 

@@ -6,7 +6,8 @@
 //! Invariant: a join's left input, which DataFusion holds whole, is the one that is estimated to be smaller.
 
 mod estimate;
-mod order;
+mod region;
+mod search;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -20,7 +21,7 @@ use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
 use recursive::recursive;
 
 use self::estimate::Domain;
-use self::order::Region;
+use self::region::Region;
 use crate::execute::Execution;
 
 pub(super) struct OrderJoins {

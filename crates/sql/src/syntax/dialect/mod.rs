@@ -28,6 +28,7 @@ pub mod marker {
 
     // These stand as plain names.
     pub const DISTINCT_SETS: &str = "distinct sets";
+    pub const NO_COLUMNS: &str = "no columns";
     pub const EXCLUDE_CURRENT_ROW: &str = "exclude current row";
     pub const EXCLUDE_GROUP: &str = "exclude group";
     pub const EXCLUDE_TIES: &str = "exclude ties";

@@ -3,6 +3,7 @@
 //! | Written | Parsed as |
 //! |---|---|
 //! | `TABLE t` | `SELECT * FROM t` |
+//! | `SELECT WHERE a` | `SELECT "no columns" WHERE a` |
 //! | `FROM ONLY t` | `FROM t`, since no table inherits from another |
 //! | `FROM t at`, `FROM t before`, `FROM t changes` | `FROM t AS at`: other dialects begin a clause with these words |
 //! | `FROM t(m.extra INTEGER)` | `FROM t(m.extra::INTEGER)` |
@@ -100,6 +101,11 @@ impl Rewriter {
             &["where", "group", "having", "window", "order", "limit", "offset", "fetch", "returning", "values"];
         let starts_item = self.starts_from_item(self.output.len());
         match keyword {
+            Keyword::SELECT if self.sees_no_columns() => {
+                self.group.has_select = true;
+                self.output.push(token.clone());
+                return self.emit(Token::make_word(marker::NO_COLUMNS, Some('"')), token.span);
+            }
             Keyword::SELECT => (self.group.has_select, self.group.in_from) = (true, false),
             Keyword::FROM if self.group.has_select && !is_one_of(self.behind(1), &["distinct"]) => {
                 self.group.in_from = true;
@@ -206,6 +212,12 @@ impl Rewriter {
                 && matches!(self.ahead(0), Token::Word(_))
                 && !is_one_of(self.ahead(0), RESERVED)
             || is_one_of(before, &["all", "distinct"]) && is_one_of(self.behind(2), &["union", "intersect", "except"])
+    }
+
+    /// Whether the select list that begins here is empty, and FROM does not follow.
+    fn sees_no_columns(&self) -> bool {
+        !is_one_of(self.behind(1), &["as"])
+            && (matches!(self.ahead(0), Token::RParen | Token::SemiColon | Token::EOF) || is_one_of(self.ahead(0), &["where", "union", "limit"]))
     }
 
     fn follows_group_by(&self) -> bool {

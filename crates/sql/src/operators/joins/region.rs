@@ -1,6 +1,4 @@
-//! Orders a region of inner joins greedily: next comes the join that a condition allows and that gives the fewest rows.
-//!
-//! Inputs that no condition connects are crossed last, the smallest first.
+//! Takes adjacent inner joins apart, and puts them together in a better order.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,6 +9,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Filter, Join, LogicalPlan, Oper
 use recursive::recursive;
 
 use super::estimate::{Domain, selectivity};
+use super::search::{Graph, Pair};
 use super::{Planner, Sized};
 use crate::bind::conjunction;
 
@@ -20,9 +19,6 @@ pub(super) struct Region {
     inputs: Vec<Sized>,
     conditions: Vec<Expr>,
 }
-
-/// Positions in [`Region::inputs`], the lesser first.
-type Pair = (usize, usize);
 
 impl Region {
     pub fn starts_at(plan: &LogicalPlan) -> bool {
@@ -81,13 +77,14 @@ impl Region {
         for (condition, read) in waiting.iter().filter(|(_, read)| read.len() == 1) {
             trees.entry(read[0]).and_modify(|input| input.rows *= selectivity(condition));
         }
-        while let Some(((first, second), rows)) = next_join(&trees, &links, &tree_of) {
+        let graph = Graph { rows: trees.values().map(|input| input.rows).collect(), links };
+ for ((first, second), rows) in graph.steps() {
             tree_of.iter_mut().filter(|tree| **tree == second).for_each(|tree| *tree = first);
             let ready = waiting.extract_if(.., |(_, read)| read.iter().all(|input| tree_of[*input] == first));
             let conditions = ready.map(|(condition, _)| condition).collect();
             let mut sides = [first, second].map(|tree| trees.remove(&tree).expect("the pair is of two trees"));
             sides.sort_by(|left, right| left.rows.total_cmp(&right.rows));
-            trees.insert(first, Sized { plan: inner_join(sides, conditions)?, rows: rows.max(1.0) });
+            trees.insert(first, Sized { plan: inner_join(sides, conditions)?, rows });
         }
         Ok(trees.into_values().next().expect("a region has inputs"))
     }
@@ -124,23 +121,6 @@ impl Region {
         }
         links
     }
-}
-
-/// The two trees to join next, and the rows that they give.
-fn next_join(trees: &BTreeMap<usize, Sized>, links: &BTreeMap<Pair, f64>, tree_of: &[usize]) -> Option<(Pair, f64)> {
-    let pair = |first: usize, second: usize| (first.min(second), first.max(second));
-    let product = |(first, second): Pair| trees[&first].rows * trees[&second].rows;
-    let mut candidates = BTreeMap::new();
-    for (&(first, second), share) in links.iter().filter(|((first, second), _)| tree_of[*first] != tree_of[*second]) {
-        let pair = pair(tree_of[first], tree_of[second]);
-        *candidates.entry(pair).or_insert_with(|| product(pair)) *= share;
-    }
-    candidates.into_iter().min_by(|left, right| left.1.total_cmp(&right.1)).or_else(|| {
-        let mut by_size: Vec<usize> = trees.keys().copied().collect();
-        by_size.sort_by(|left, right| trees[left].rows.total_cmp(&trees[right].rows));
-        let smallest = pair(*by_size.first()?, *by_size.get(1)?);
-        Some((smallest, product(smallest)))
-    })
 }
 
 fn equated(condition: &Expr) -> Option<[&Expr; 2]> {
