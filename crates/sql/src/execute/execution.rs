@@ -125,7 +125,7 @@ impl Execution {
 
     /// Plans and starts a plan.
     pub async fn run(&self, plan: LogicalPlan) -> Result<SendableRecordBatchStream> {
-        let state = self.state();
+        let (plan, state) = (crate::operators::inline_subqueries(plan, self).await?, self.state());
         Ok(execute_stream(self.plan_in(&state, plan).await?, state.task_ctx())?)
     }
 

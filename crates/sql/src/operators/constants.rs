@@ -12,35 +12,38 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinType, ScalarValue};
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, Volatility, create_udf, lit};
-use futures::TryStreamExt;
+use datafusion::physical_plan::collect;
 
 use crate::execute::Execution;
 
 pub async fn inline_subqueries(mut plan: LogicalPlan, execution: &Execution) -> Result<LogicalPlan> {
-    while let Some(subquery) = first_subquery(&plan)? {
+    while let Some(subquery) = last_subquery(&plan)? {
         let values = values_of(&subquery, execution).await?;
         let inline = |node: LogicalPlan| {
             let Some((_, outer)) = sides(&node).filter(|(found, _)| **found == subquery) else {
-                // A constant is not nullable, as the column was, and DataFusion checks that schemas say so.
-                return node.recompute_schema().map(Transformed::yes);
+                return Ok(Transformed::no(node));
             };
             let names = subquery.schema().columns().into_iter();
-            let constants = values.iter().zip(names).map(|(value, name)| value.clone().alias_qualified(name.relation, name.name));
+            let constants =
+                values.iter().zip(names).map(|(value, name)| value.clone().alias_qualified(name.relation, name.name));
             let columns = constants.chain(outer.schema().columns().into_iter().map(Expr::Column)).collect();
             Projection::try_new(columns, outer.clone()).map(LogicalPlan::Projection).map(Transformed::yes)
         };
-        plan = plan.transform_up(inline)?.data;
+        // A constant is not nullable, as the column was, and DataFusion checks that schemas say so.
+        plan =
+            plan.transform_down(inline)?.data.transform_up(|node| node.recompute_schema().map(Transformed::yes))?.data;
     }
     Ok(plan)
 }
 
-fn first_subquery(plan: &LogicalPlan) -> Result<Option<LogicalPlan>> {
-    let mut first = None;
+/// The last has no other within it.
+fn last_subquery(plan: &LogicalPlan) -> Result<Option<LogicalPlan>> {
+    let mut last = None;
     plan.apply(|node| {
-        first = sides(node).map(|(subquery, _)| subquery.clone());
-        Ok(if first.is_some() { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+        last = sides(node).or(last);
+        Ok(TreeNodeRecursion::Continue)
     })?;
-    Ok(first)
+    Ok(last.map(|(subquery, _)| subquery.clone()))
 }
 
 /// The subquery and the outer rows, if the node joins such a pair.
@@ -56,10 +59,13 @@ fn sides(node: &LogicalPlan) -> Option<(&LogicalPlan, &Arc<LogicalPlan>)> {
 }
 
 async fn values_of(subquery: &LogicalPlan, execution: &Execution) -> Result<Vec<Expr>> {
-    let run = async { Ok::<Vec<_>, Error>(Box::pin(execution.run(subquery.clone())).await?.try_collect().await?) };
-    match run.await {
+    let plan = execution.physical(subquery.clone()).await?;
+    match collect(plan, execution.task_context()).await.map_err(Error::from) {
         Ok(batches) => {
-            let row = batches.iter().find(|batch| batch.num_rows() > 0).ok_or_else(|| Error::internal("an aggregate gave no row"))?;
+            let row = batches
+                .iter()
+                .find(|batch| batch.num_rows() > 0)
+                .ok_or_else(|| Error::internal("an aggregate gave no row"))?;
             row.columns().iter().map(|column| Ok(lit(ScalarValue::try_from_array(column, 0)?))).collect()
         }
         // As in PostgreSQL, too many rows or a bad value matter only if some outer row asks.

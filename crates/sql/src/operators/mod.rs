@@ -10,6 +10,7 @@
 //! | [`Series`] | integers, without ever holding them all | `generate_series` |
 //! | [`Shared`] | a plan's rows, computed once for the statement | a CTE that is read twice |
 
+mod constants;
 mod exclusion;
 mod execution;
 mod fence;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 use datafusion::optimizer::Optimizer;
 use datafusion::physical_planner::ExtensionPlanner;
 
+pub(crate) use constants::inline_subqueries;
 pub(crate) use exclusion::Exclusion;
 pub(crate) use generator::Generator;
 pub(crate) use lateral::{Lateral, Unmatched};
@@ -48,7 +50,9 @@ pub fn optimizer(standard: &Optimizer, execution: &Execution) -> Optimizer {
         let rule = rule.clone();
         match rule.name() {
             "simplify_expressions" => rules.extend([rule, Arc::new(CheckLimits)]),
-            "push_down_filter" => rules.extend([Arc::new(FenceAggregates), rule, Arc::new(OrderJoins::new(execution.clone()))]),
+            "push_down_filter" => {
+                rules.extend([Arc::new(FenceAggregates) as _, rule, Arc::new(OrderJoins::new(execution.clone()))])
+            }
             _ => rules.push(rule),
         }
     }

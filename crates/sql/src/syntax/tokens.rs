@@ -25,6 +25,7 @@ pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
         token.span.start = lines.flatten(token.span.start);
         token.span.end = lines.flatten(token.span.end);
     }
+    dialect::check(&tokens)?;
     Ok(tokens)
 }
 

@@ -90,11 +90,9 @@ impl Binder {
 
     #[recursive]
     fn grouping_sets(&mut self, item: &ast::Expr, targets: &mut [Target], grouping: &mut Grouping) -> Result<Sets> {
-        // Within GROUPING SETS, sqlparser reads ROLLUP and CUBE as calls.
+        // ROLLUP and CUBE are read as calls.
         let nested = if let ast::Expr::Function(function) = item { Some(Call::of(function)?) } else { None };
         let (is_cube, groups): (bool, Vec<&[ast::Expr]>) = match (item, nested) {
-            (ast::Expr::Rollup(groups), _) => (false, groups.iter().map(Vec::as_slice).collect()),
-            (ast::Expr::Cube(groups), _) => (true, groups.iter().map(Vec::as_slice).collect()),
             (_, Some(call)) if ["rollup", "cube"].contains(&call.name.as_str()) => {
                 (call.name == "cube", call.positional.into_iter().map(std::slice::from_ref).collect())
             }
@@ -168,7 +166,8 @@ impl Binder {
         let mut inputs: Vec<&mut Expr> = values.iter_mut().map(|value| &mut value.expr).collect();
         let plan = self.lower(plan, &mut inputs)?;
         let plan = self.compute(plan, inputs)?;
-        let mut forms: Vec<Expr> = values.iter().map(|value| self.typing.groupable(value.clone())).collect::<Result<_>>()?;
+        let mut forms: Vec<Expr> =
+            values.iter().map(|value| self.typing.groupable(value.clone())).collect::<Result<_>>()?;
         let plan = self.compute(plan, &mut forms)?;
 
         let grouping_id = self.fresh("grouping");

@@ -8,6 +8,7 @@
 
 mod call;
 mod expression;
+mod refusals;
 mod tokens;
 
 use std::any::TypeId;
@@ -18,6 +19,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
+pub use refusals::check;
 pub use tokens::rewrite;
 
 /// Syntax that sqlparser's tree has no place for is a call of a function with one of these names.

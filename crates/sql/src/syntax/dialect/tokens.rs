@@ -96,7 +96,7 @@ impl Rewriter {
         self.output.push(token);
     }
 
-    fn word(&mut self, keyword: Keyword, token: TokenWithSpan) {
+    fn word(&mut self, keyword: Keyword, mut token: TokenWithSpan) {
         const ENDS_FROM: &[&str] =
             &["where", "group", "having", "window", "order", "limit", "offset", "fetch", "returning", "values"];
         let starts_item = self.starts_from_item(self.output.len());
@@ -155,6 +155,11 @@ impl Rewriter {
         }
         if self.group.in_from && is_one_of(&token.token, ENDS_FROM) {
             self.group.in_from = false;
+        }
+        if let Token::Word(word) = &mut token.token
+            && self.is_plain_name(keyword)
+        {
+            word.keyword = Keyword::NoKeyword;
         }
         if self.follows_dynamic_column(&token.token) {
             self.emit(Token::DoubleColon, token.span);
@@ -217,7 +222,19 @@ impl Rewriter {
     /// Whether the select list that begins here is empty, and FROM does not follow.
     fn sees_no_columns(&self) -> bool {
         !is_one_of(self.behind(1), &["as"])
-            && (matches!(self.ahead(0), Token::RParen | Token::SemiColon | Token::EOF) || is_one_of(self.ahead(0), &["where", "union", "limit"]))
+            && (matches!(self.ahead(0), Token::RParen | Token::SemiColon | Token::EOF)
+                || is_one_of(self.ahead(0), &["where", "union", "limit"]))
+    }
+
+    /// Whether sqlparser would take this word for another database's syntax, or read what follows it too narrowly.
+    fn is_plain_name(&self, keyword: Keyword) -> bool {
+        use Keyword::*;
+        match keyword {
+            BEFORE | CHANGES | CUBE | ROLLUP | TOP => true,
+            AT => !self.sees(&["time", "zone"]),
+            GROUPS | ORDER | PARTITION | RANGE | ROWS => false,
+            _ => *self.behind(1) == Token::LParen && is_one_of(self.behind(2), &["over"]),
+        }
     }
 
     fn follows_group_by(&self) -> bool {
