@@ -16,7 +16,7 @@ pub(crate) use convert::map_elements;
 
 use crate::datetime::TimeZone;
 use crate::routine::{Function, Role, columns_kernel};
-use crate::{DetachedSession, Reg, Result, Session, Type, Typed, Typing, bail};
+use crate::{DetachedSession, Modifier, Reg, Result, Session, Type, Typed, Typing, bail};
 
 /// Where a cast is wanted. Each context allows all that the earlier ones do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -159,7 +159,12 @@ impl Typing {
                 return Ok(Typed::int8((*integer).into()));
             }
             (Some(_), Type::Unknown, Type::Text | Type::Varchar) => return Ok(Typed::new(value.expr, to.clone())),
-            (_, Type::Unknown, _) => return self.cast_unknown(value, to, context),
+            // Input enforces a length as an assignment does, and an explicit cast must cut instead.
+(_, from, Type::Array(element)) if from.element().is_none() && matches!(element.modifier(), Some(Modifier::Length(_))) => {
+ let unlimited = self.cast(value, &to.plain(), context)?;
+ return self.cast(unlimited, to, context);
+}
+(_, Type::Unknown, _) => return self.cast_unknown(value, to, context),
             _ => {}
         }
         Ok(function(&value.ty, to, context, self.session()).call_or_fold(vec![value.expr]))

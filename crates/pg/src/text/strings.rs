@@ -111,13 +111,6 @@ fn register_searches(routines: &mut Routines) {
             .function(name, [Text, Text], Int4)
             .rows(|text: &str, wanted: &str| text.find(wanted).map_or(0, |offset| position_at(text, offset)));
     }
-    // These compare bytes whatever the collation, as the plain operators do here.
-    for (symbol, plain) in [("~<~", "<"), ("~<=~", "<="), ("~>~", ">"), ("~>=~", ">=")] {
-        routines.function(symbol, [Text, Text], Bool).rewrite(move |typing, operands, _| {
-            let [left, right] = crate::typing::exactly(operands)?;
-            typing.operator(plain, left, right)
-        });
-    }
     for name in ["starts_with", "^@"] {
         routines.function(name, [Text, Text], Bool).rows(|text: &str, prefix: &str| text.starts_with(prefix));
     }

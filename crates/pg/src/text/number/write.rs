@@ -97,13 +97,14 @@ impl Template {
         let width = self.whole_places + self.shift_places;
         let (whole, decimals) = magnitude.split_once('.').unwrap_or((magnitude, ""));
         let point = self.has_point.then_some('.');
-        // A lone zero before the point is shown only if the template asks for it.
-        let whole = if whole == "0" && self.decimal_places > 0 { "" } else { whole };
+        
         if whole.len() > width || whole == "Infinity" {
             let hashes = |count| std::iter::repeat_n('#', count);
             return hashes(width).chain(point).chain(hashes(self.decimal_places)).map(Some).collect();
         }
-        let zeros: Vec<bool> = self
+        // A lone zero before the point is shown only if the template asks for it.
+let whole = if whole == "0" && self.decimal_places > 0 { "" } else { whole };
+let zeros: Vec<bool> = self
             .items
             .iter()
             .filter_map(|item| if let Item::Digit { shows_zero } = item { Some(*shows_zero) } else { None })
