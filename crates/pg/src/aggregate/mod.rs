@@ -20,7 +20,7 @@ use datafusion::logical_expr::utils::COUNT_STAR_EXPANSION;
 use datafusion::logical_expr::{AggregateUDF, Expr, WindowFrame, WindowFunctionDefinition, cast, lit};
 
 use crate::routine::Implementation;
-use crate::typing::types_of;
+use crate::typing::{only_where, types_of};
 use crate::{Error, Result, RoutineKind, Routines, Type, Typed, Typing, bail};
 
 /// What is written in and after an aggregate's parentheses. `count(*)` has no arguments.
@@ -90,13 +90,17 @@ impl Typing {
     pub fn aggregate(&mut self, name: &str, call: AggregateCall) -> Result<Typed> {
         let kind = match call.within_group.is_empty() {
             true if self.has(RoutineKind::Aggregate, name) => RoutineKind::Aggregate,
-            true if self.has(RoutineKind::Window, name) => bail!(WrongObjectType, "window function {name} requires an OVER clause"),
+            true if self.has(RoutineKind::Window, name) => {
+                bail!(WrongObjectType, "window function {name} requires an OVER clause")
+            }
             true if self.has(RoutineKind::OrderedSet, name) => {
                 bail!(WrongObjectType, "WITHIN GROUP is required for ordered-set aggregate {name}")
             }
             true => RoutineKind::Aggregate,
             false if call.distinct => bail!(SyntaxError, "cannot use DISTINCT with WITHIN GROUP"),
-            false if !call.order_by.is_empty() => bail!(SyntaxError, "cannot use multiple ORDER BY clauses with WITHIN GROUP"),
+            false if !call.order_by.is_empty() => {
+                bail!(SyntaxError, "cannot use multiple ORDER BY clauses with WITHIN GROUP")
+            }
             false => RoutineKind::OrderedSet,
         };
         self.bind_aggregate(kind, name, call, None)
@@ -110,7 +114,9 @@ impl Typing {
             _ if !call.within_group.is_empty() => "OVER is not supported for ordered-set aggregates",
             _ if call.distinct => "DISTINCT is not implemented for window functions",
             _ if !call.order_by.is_empty() => "aggregate ORDER BY is not implemented for window functions",
-            _ if call.filter.is_some() && kind == RoutineKind::Window => "FILTER is not implemented for non-aggregate window functions",
+            _ if call.filter.is_some() && kind == RoutineKind::Window => {
+                "FILTER is not implemented for non-aggregate window functions"
+            }
             _ if self.has(RoutineKind::Scalar, name) => {
                 bail!(WrongObjectType, "OVER specified, but {name} is not a window function nor an aggregate function")
             }
@@ -119,10 +125,19 @@ impl Typing {
         bail!(FeatureNotSupported, "{refusal}")
     }
 
-    fn bind_aggregate(&mut self, kind: RoutineKind, name: &str, call: AggregateCall, window: Option<Window>) -> Result<Typed> {
+    fn bind_aggregate(
+        &mut self,
+        kind: RoutineKind,
+        name: &str,
+        call: AggregateCall,
+        window: Option<Window>,
+    ) -> Result<Typed> {
         let AggregateCall { mut arguments, distinct, mut order_by, mut within_group, filter } = call;
         if distinct && order_by.iter().any(|key| arguments.iter().all(|argument| argument.expr != key.value.expr)) {
-            bail!(InvalidColumnReference, "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list");
+            bail!(
+                InvalidColumnReference,
+                "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list"
+            );
         }
         arguments.extend(within_group.iter().map(|key| key.value.clone()));
         let resolved = self.resolve(kind, name, &types_of(&arguments))?;
@@ -131,12 +146,21 @@ impl Typing {
             key.value = value;
         }
         order_by.append(&mut within_group);
+        // DataFusion computes the arguments of rows that FILTER leaves out. Direct arguments belong to no row.
+        if let Some(filter) = &filter {
+            let of_rows = arguments.iter_mut().filter(|_| kind != RoutineKind::OrderedSet);
+            for value in of_rows.chain(order_by.iter_mut().map(|key| &mut key.value)) {
+                *value = only_where(filter, value.clone());
+            }
+        }
         let (name, result) = (resolved.routine.name, resolved.result);
         let aggregation = Aggregation { typing: self, name, arguments, result, distinct, order_by, filter, window };
         match &resolved.routine.implementation {
             Implementation::Aggregator(aggregator) => aggregator(aggregation),
             Implementation::Kernel(kernel) => aggregation.collect(Vec::new(), kernel.clone()),
-            Implementation::Rewrite(_) => Err(Error::internal(format_args!("aggregate {name} has a scalar's implementation"))),
+            Implementation::Rewrite(_) => {
+                Err(Error::internal(format_args!("aggregate {name} has a scalar's implementation")))
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fold::Fold;
 use crate::Type::{Float4, Float8, Int2, Int4, Int8};
+use crate::math::checked_float;
 use crate::numeric::{Numerics, Rounding};
 use crate::routine::native_values;
 use crate::{Numeric, Result, Routines, Type};
@@ -34,7 +35,7 @@ pub(super) fn register(routines: &mut Routines) {
         for ty in [Float4, Float8] {
             routines.aggregate(name, [ty], Float8).accumulate(move |mut call| {
                 call.arguments[0] = call.typing.coerce(call.arguments[0].clone(), &Float8)?;
-                call.fold(move |moments: &Moments| moments.spread(spread))
+                call.fold(move |moments: &Moments| moments.check().map(|()| moments.spread(spread)))
             });
         }
     }
@@ -50,7 +51,8 @@ pub(super) fn register(routines: &mut Routines) {
         ("covar_pop", |all| Some(all.products / all.x.count)),
         ("covar_samp", |all| (all.x.count > 1.0).then(|| all.products / (all.x.count - 1.0))),
         ("corr", |all| {
-            (all.x.squares != 0.0 && all.y.squares != 0.0).then(|| all.products / (all.x.squares * all.y.squares).sqrt())
+            (all.x.squares != 0.0 && all.y.squares != 0.0)
+                .then(|| all.products / (all.x.squares * all.y.squares).sqrt())
         }),
         ("regr_r2", |all| {
             let explained = all.products * all.products / (all.x.squares * all.y.squares);
@@ -63,10 +65,14 @@ pub(super) fn register(routines: &mut Routines) {
     ];
     for (name, statistic) in statistics {
         routines.aggregate(name, [Float8, Float8], Float8).accumulate(move |call| {
-            call.fold(move |all: &Regression| statistic(all).filter(|_| all.x.count > 0.0))
+            call.fold(move |all: &Regression| {
+                all.x.check().and(all.y.check()).map(|()| statistic(all).filter(|_| all.x.count > 0.0))
+            })
         });
     }
-    routines.aggregate("regr_count", [Float8, Float8], Int8).accumulate(|call| call.fold(|all: &Regression| all.x.count as i64));
+    routines
+        .aggregate("regr_count", [Float8, Float8], Int8)
+        .accumulate(|call| call.fold(|all: &Regression| all.x.count as i64));
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -105,7 +111,11 @@ impl Fold for Squares {
     }
 
     fn merge(&mut self, later: &Self) -> Result<()> {
-        *self = Self { count: self.count + later.count, sum: self.sum.plus(&later.sum)?, squares: self.squares.plus(&later.squares)? };
+        *self = Self {
+            count: self.count + later.count,
+            sum: self.sum.plus(&later.sum)?,
+            squares: self.squares.plus(&later.squares)?,
+        };
         Ok(())
     }
 }
@@ -119,13 +129,20 @@ struct Moments {
 }
 
 impl Moments {
+    /// An infinite value makes the squares NaN, so they are infinite only if they have overflowed.
+    fn check(&self) -> Result<()> {
+        checked_float(self.squares, false, true).map(drop)
+    }
+
     fn mean(&self) -> f64 {
         self.sum / self.count
     }
 
     fn spread(&self, Spread { lost_freedom, is_deviation }: Spread) -> Option<f64> {
         let freedom = self.count - lost_freedom as f64;
-        (freedom > 0.0).then(|| self.squares / freedom).map(|variance| if is_deviation { variance.sqrt() } else { variance })
+        (freedom > 0.0)
+            .then(|| self.squares / freedom)
+            .map(|variance| if is_deviation { variance.sqrt() } else { variance })
     }
 
     /// Counts a value in, and returns its distance from the new mean, times the count.

@@ -8,7 +8,7 @@ use datafusion::logical_expr::{Case, Expr};
 
 use super::{Comparison, comparable_array};
 use crate::Type::{Any, Int4};
-use crate::typing::{common_type, exactly};
+use crate::typing::{can_repeat, common_type, exactly};
 use crate::{Call, CastContext, Result, Routines, Type, Typed, Typing, cast_array};
 
 type Beats = fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>;
@@ -40,7 +40,8 @@ fn unified(typing: &mut Typing, construct: &str, values: Vec<Typed>) -> Result<(
 fn coalesce(typing: &mut Typing, values: Vec<Typed>) -> Result<Typed> {
     let (mut values, ty) = unified(typing, "COALESCE", values)?;
     let cannot_fail = |value: &Typed| matches!(value.expr, Expr::Literal(..) | Expr::Column(_) | Expr::Placeholder(_));
-    if values.iter().skip(1).all(cannot_fail) {
+    // The CASE below names each argument but the last twice.
+    if values.iter().skip(1).all(cannot_fail) || !values.iter().rev().skip(1).all(|value| can_repeat(&value.expr)) {
         return Ok(typing.kernel("first_not_null", values, ty, |call| {
             (1..call.arguments().len()).try_fold(call.column(0)?, |chosen, index| match chosen.null_count() {
                 0 => Ok(chosen),
@@ -51,7 +52,7 @@ fn coalesce(typing: &mut Typing, values: Vec<Typed>) -> Result<Typed> {
     // Later arguments must not be evaluated for rows that do not need them, which only CASE can promise.
     let last = values.pop().map(|value| Box::new(value.expr));
     let branch = |value: Typed| (Box::new(value.expr.clone().is_not_null()), Box::new(value.expr));
-    Ok(Typed::new(Expr::Case(Case::new(None, values.into_iter().map(branch).collect(), last)), ty))
+    Ok(Typing::case(Case::new(None, values.into_iter().map(branch).collect(), last), ty))
 }
 
 fn nullif(typing: &mut Typing, [value, other]: [Typed; 2]) -> Result<Typed> {

@@ -121,6 +121,9 @@ fn edit(text: &str, path: &[Option<&str>], edit: Edit) -> Result<String> {
             if matches!(edit, Edit::Delete) { "delete from" } else { "set path in" }
         );
     }
+    if matches!(text, "[]" | "{}") && matches!(edit, Edit::Delete | Edit::Set { create: false, .. }) {
+        return Ok(text.to_owned());
+    }
     edit_at(value, path, 0, edit)
 }
 

@@ -1,6 +1,6 @@
 //! Floating-point arithmetic and functions. A finite input never quietly gives infinity, nor a product zero.
 
-use std::f64::consts::PI;
+use std::f64::consts::{LN_2, PI};
 
 use arrow::datatypes::ArrowNativeType;
 use num_traits::Float;
@@ -109,8 +109,8 @@ const FUNCTIONS: &[(&str, Function)] = &[
     ("sinh", |x| Ok(x.sinh())),
     ("cosh", |x| Ok(x.cosh())),
     ("tanh", |x| Ok(x.tanh())),
-    ("asinh", |x| Ok(x.asinh())),
-    ("acosh", |x| if x < 1.0 { out_of_domain() } else { Ok(x.acosh()) }),
+    ("asinh", |x| Ok(asinh(x.abs()).copysign(x))),
+    ("acosh", |x| if x < 1.0 { out_of_domain() } else { Ok(acosh(x)) }),
     ("atanh", |x| within_one(x).map(f64::atanh)),
 ];
 
@@ -124,6 +124,27 @@ fn finite(x: f64) -> Result<f64> {
 
 fn within_one(x: f64) -> Result<f64> {
     if x.abs() > 1.0 { out_of_domain() } else { Ok(x) }
+}
+
+/// Past this, 1 is lost beside a number's square, which may overflow.
+const HUGE: f64 = (1 << 28) as f64;
+
+/// Rust's own `asinh` and `acosh` overflow for large arguments, and differ from C's in the last digit.
+fn asinh(x: f64) -> f64 {
+    match x {
+        HUGE.. => x.ln() + LN_2,
+        _ if x > 2.0 => (2.0 * x + ((x * x + 1.0).sqrt() + x).recip()).ln(),
+        _ => (x + x * x / (1.0 + (1.0 + x * x).sqrt())).ln_1p(),
+    }
+}
+
+fn acosh(x: f64) -> f64 {
+    let excess = x - 1.0;
+    match x {
+        HUGE.. => x.ln() + LN_2,
+        _ if x > 2.0 => (2.0 * x - (x + (x * x - 1.0).sqrt()).recip()).ln(),
+        _ => (excess + (2.0 * excess + excess * excess).sqrt()).ln_1p(),
+    }
 }
 
 /// Like the other functions of degrees, it is scaled to be exact at 0, 30 and 90.

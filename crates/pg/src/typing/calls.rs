@@ -6,6 +6,11 @@ use crate::routine::resolve::{self, Choice, Resolved};
 use crate::routine::{Function, Implementation};
 use crate::{Call, Error, Result, Routine, RoutineKind, Type, Typed, Typing, bail, error};
 
+/// Functions that PostgreSQL has and Bennu does not, so that calling one is not mistaken for a slip.
+const UNSUPPORTED: &str = "array_to_tsvector box circle daterange int4range int8range json_populate_record \
+    json_populate_recordset jsonb_populate_record jsonb_populate_recordset normalize numrange phraseto_tsquery \
+    plainto_tsquery point polygon to_ascii to_tsquery to_tsvector ts_headline tsrange tstzrange websearch_to_tsquery xpath";
+
 /// A call of a set-returning function.
 pub struct RowSet {
     /// For each input row, an array of the rows to unnest; NULL for none. Its elements are records if there are several
@@ -129,6 +134,9 @@ impl Typing {
         let spelling = || format!("function {name}({})", list(arguments));
         match resolve::choose(overloads, arguments, false) {
             Choice::One(routine) => routine.instantiate(arguments),
+            Choice::None if UNSUPPORTED.split(' ').any(|known| known == name) => {
+                Err(Error::unsupported(format_args!("function {name}")))
+            }
             Choice::None => Err(undefined("function", format!("{} does not exist", spelling()))),
             Choice::Ambiguous => Err(ambiguous("function", format!("{} is not unique", spelling()))),
         }

@@ -82,6 +82,8 @@ fn configuration() -> SessionConfig {
     // Scans bring their own partitions. All other sources stay in one, and so keep their order.
     options.optimizer.enable_round_robin_repartition = false;
     options.execution.use_row_number_estimates_to_optimize_partitioning = true;
+    // DataFusion's two layers disagree on whether `IS DISTINCT FROM` can be NULL, which changes no result.
+    options.execution.skip_physical_aggregate_schema_check = true;
     // The sides of each join are chosen with its order.
     options.optimizer.join_reordering = false;
     // A join hands up to this many keys to the scan of its other side, which seeks to each.

@@ -22,8 +22,11 @@ impl Template {
 
     /// Shows no more decimals than the type's `significant` digits reach.
     pub fn write_float(&self, value: f64, significant: usize) -> Result<String> {
-        if !value.is_finite() || self.items.contains(&Item::Exponent) {
+        if !value.is_finite() {
             return self.write(&value.to_string().parse()?);
+        }
+        if self.items.contains(&Item::Exponent) {
+            return self.write(&format!("{value:.*e}", self.decimal_places.min(f64::DIGITS as usize + 2)).parse()?);
         }
         let value = value * 10_f64.powi(self.shift_places as i32);
         let decimals = self.decimal_places.min(significant.saturating_sub(format!("{:.0}", value.abs()).len()));
@@ -97,14 +100,14 @@ impl Template {
         let width = self.whole_places + self.shift_places;
         let (whole, decimals) = magnitude.split_once('.').unwrap_or((magnitude, ""));
         let point = self.has_point.then_some('.');
-        
+
         if whole.len() > width || whole == "Infinity" {
             let hashes = |count| std::iter::repeat_n('#', count);
             return hashes(width).chain(point).chain(hashes(self.decimal_places)).map(Some).collect();
         }
         // A lone zero before the point is shown only if the template asks for it.
-let whole = if whole == "0" && self.decimal_places > 0 { "" } else { whole };
-let zeros: Vec<bool> = self
+        let whole = if whole == "0" && self.decimal_places > 0 { "" } else { whole };
+        let zeros: Vec<bool> = self
             .items
             .iter()
             .filter_map(|item| if let Item::Digit { shows_zero } = item { Some(*shows_zero) } else { None })

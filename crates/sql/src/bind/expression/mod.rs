@@ -8,7 +8,7 @@ mod names;
 mod row;
 mod window;
 
-use bennu_pg::{CastContext, Comparison, Error, Quantifier, Result, Type, Typed, bail, error};
+use bennu_pg::{CastContext, Comparison, Error, Quantifier, Result, Type, Typed, Typing, bail, error};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr::Case;
 use recursive::recursive;
@@ -76,8 +76,12 @@ impl Binder {
             }
             UnaryOp { op: UnaryOperator::Not, expr } => !self.boolean(expr, "NOT")?,
             UnaryOp { op, expr } => return self.prefix_operator(*op, expr),
-            BinaryOp { left, op: BinaryOperator::And, right } => self.boolean(left, "AND")?.and(self.boolean(right, "AND")?),
-            BinaryOp { left, op: BinaryOperator::Or, right } => self.boolean(left, "OR")?.or(self.boolean(right, "OR")?),
+            BinaryOp { left, op: BinaryOperator::And, right } => {
+                Typing::and(self.boolean(left, "AND")?, self.boolean(right, "AND")?)
+            }
+            BinaryOp { left, op: BinaryOperator::Or, right } => {
+                Typing::or(self.boolean(left, "OR")?, self.boolean(right, "OR")?)
+            }
             BinaryOp { left, op: BinaryOperator::Overlaps, right } => return self.overlaps(left, right),
             BinaryOp { left, op, right } => return self.binary_operator(left, &symbol(op), right),
             IsTrue(operand) => self.boolean(operand, "IS TRUE")?.is_true(),
@@ -147,7 +151,12 @@ impl Binder {
         self.typing.array(elements, element)
     }
 
-    fn case(&mut self, operand: Option<&ast::Expr>, branches: &[ast::CaseWhen], otherwise: Option<&ast::Expr>) -> Result<Typed> {
+    fn case(
+        &mut self,
+        operand: Option<&ast::Expr>,
+        branches: &[ast::CaseWhen],
+        otherwise: Option<&ast::Expr>,
+    ) -> Result<Typed> {
         let conditions = branches.iter().map(|branch| &branch.condition);
         let (operand, conditions) = match operand {
             Some(operand) => self.case_comparisons(operand, conditions)?,
@@ -162,7 +171,7 @@ impl Binder {
         }
         let otherwise = otherwise.and(Some(Box::new(results.remove(0))));
         let branches = conditions.into_iter().map(Box::new).zip(results.into_iter().map(Box::new)).collect();
-        Ok(Typed::new(Expr::Case(Case::new(operand.map(Box::new), branches, otherwise)), ty))
+        Ok(Typing::case(Case::new(operand.map(Box::new), branches, otherwise), ty))
     }
 
     /// The operand stays apart, to be evaluated once, if every branch compares it in the same form.
@@ -197,7 +206,8 @@ impl Binder {
                     self.typing.subscript(value, index)?
                 }
                 AccessExpr::Subscript(Subscript::Slice { lower_bound, upper_bound, .. }) => {
-                    let mut bound = |bound: &Option<ast::Expr>| bound.as_ref().map(|bound| self.value(bound)).transpose();
+                    let mut bound =
+                        |bound: &Option<ast::Expr>| bound.as_ref().map(|bound| self.value(bound)).transpose();
                     let (lower, upper) = (bound(lower_bound)?, bound(upper_bound)?);
                     self.typing.slice(value, lower, upper)?
                 }
