@@ -9,7 +9,7 @@
 //! Invariant: each cast that is added is one that binding would make anyway. Rarer forms stay as they were written.
 
 use bennu_pg::text::quote_identifier;
-use bennu_pg::{Reg, Result, Type};
+use bennu_pg::{Category, Comparison, Reg, Result, Type};
 use recursive::recursive;
 use sqlparser::ast::{
     self, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator, Value,
@@ -143,8 +143,7 @@ impl<'a> Speller<'a> {
         let text = match (constant, ty) {
             (Some(text), Type::Reg(Reg::Class)) => self.regclass(&text),
             (Some(text), Type::Bool) => bennu_pg::parse_bool(&text)?.to_string(),
-            (Some(text), Type::Int4) if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) => text,
-            (Some(text), _) => format!("{}::{name}", quoted(&text)),
+            (Some(text), _) => constant_of(&self.usual_text(text, ty), ty),
             (None, _) if is_untyped(expr) => format!("NULL::{name}"),
             (None, _) if is_empty_array(expr) => format!("ARRAY[]::{name}"),
             (None, _) if self.binder.expression(expr, &self.scope, Clause::Check)?.ty == *ty => {
@@ -156,6 +155,15 @@ impl<'a> Speller<'a> {
             }
         };
         Ok(Piece(Rank::Term, text))
+    }
+
+    /// A constant's text as its type writes it. A float's could lose digits so, and a modified type's could be cut.
+    fn usual_text(&self, text: String, ty: &Type) -> String {
+        if matches!(ty, Type::Float4 | Type::Float8 | Type::Modified(..) | Type::Array(_)) {
+            return text;
+        }
+        let session = self.viewer.session.as_pg();
+        ty.read_text(&text, &session).and_then(|value| ty.to_text(&value, &session)).ok().flatten().unwrap_or(text)
     }
 
     #[recursive]
@@ -195,11 +203,7 @@ impl<'a> Speller<'a> {
             Expr::ILike { negated, expr, pattern, escape_char: None, .. } => {
                 self.operator(expr, &format!("{}~~*", not(negated)), pattern)?
             }
-            Expr::Between { expr, negated, low, high } => {
-                let (rank, above, below) = if *negated { (Rank::Or, "<", ">") } else { (Rank::And, ">=", "<=") };
-                let bounds = vec![self.operator(expr, above, low)?, self.operator(expr, below, high)?];
-                self.chain(rank, bounds)
-            }
+            Expr::Between { expr, negated, low, high } => self.between(expr, low, high, *negated)?,
             Expr::InList { expr, list, negated } if !matches!(bare(expr), Expr::Tuple(_)) => {
                 self.in_list(expr, list, *negated)?
             }
@@ -223,18 +227,19 @@ impl<'a> Speller<'a> {
             other => {
                 let mut written = other.clone();
                 map_relation_names(&mut written, |text| Ok(self.relation_name(text)))?;
-                let is_term =
-                    matches!(other, Expr::Function(_) | Expr::Case { .. } | Expr::Extract { .. } | Expr::Tuple(_));
-                Piece(if is_term { Rank::Term } else { Rank::Other }, written.to_string())
+                let rank = match other {
+                    Expr::Function(_) | Expr::Extract { .. } | Expr::Position { .. } => Rank::Call,
+                    Expr::Case { .. } | Expr::Tuple(_) | Expr::CompoundFieldAccess { .. } => Rank::Term,
+                    _ => Rank::Other,
+                };
+                Piece(rank, written.to_string())
             }
         })
     }
 
-    /// Only a number that reads back as its own type stands bare.
     fn number(&mut self, expr: &Expr, digits: String) -> Result<Piece> {
         let ty = self.type_of(expr)?;
-        let is_bare = !digits.starts_with('-') && (ty == Type::Int4 || digits.contains(['.', 'e', 'E']));
-        Ok(Piece(Rank::Term, if is_bare { digits } else { format!("'{digits}'::{ty}") }))
+        Ok(Piece(Rank::Term, constant_of(&self.usual_text(digits, &ty), &ty)))
     }
 
     fn operand(&mut self, expr: &Expr, least: Rank) -> Result<String> {
@@ -261,12 +266,21 @@ impl<'a> Speller<'a> {
         Ok(Piece(rank, format!("{} {symbol} {}", self.within(left, left_least), self.within(right, right_least))))
     }
 
-    /// PostgreSQL has operators for integers of any two widths, and so casts neither.
+    /// PostgreSQL has operators for integers of any two widths, and compares any two kinds of moment, so casts neither.
     fn operand_types(&mut self, symbol: &str, left: &Expr, right: &Expr) -> Result<Vec<Option<Type>>> {
-        if self.type_of(left)?.is_integer() && self.type_of(right)?.is_integer() {
+        let types = [self.type_of(left)?, self.type_of(right)?];
+        let compares_moments =
+            Comparison::from_symbol(symbol).is_some() && types.iter().all(|ty| ty.category() == Category::DateTime);
+        if compares_moments || types.iter().all(Type::is_integer) {
             return Ok(vec![None, None]);
         }
         self.parameters(symbol, &[left, right])
+    }
+
+    fn between(&mut self, value: &Expr, low: &Expr, high: &Expr, negated: bool) -> Result<Piece> {
+        let (rank, above, below) = if negated { (Rank::Or, "<", ">") } else { (Rank::And, ">=", "<=") };
+        let bounds = vec![self.operator(value, above, low)?, self.operator(value, below, high)?];
+        Ok(self.chain(rank, bounds))
     }
 
     fn in_list(&mut self, left: &Expr, list: &[Expr], negated: bool) -> Result<Piece> {
@@ -306,6 +320,10 @@ impl<'a> Speller<'a> {
             _ => None,
         });
         let Some(values) = positional.collect::<Option<Vec<_>>>() else { return Ok(None) };
+        if let (marker::BETWEEN_SYMMETRIC, &[value, one, other]) = (name, &values[..]) {
+            let orders = vec![self.between(value, one, other, false)?, self.between(value, other, one, false)?];
+            return Ok(Some(self.chain(Rank::Or, orders)));
+        }
         let (name, types) = match name {
             "coalesce" | "greatest" | "least" | "nullif" => {
                 (name.to_uppercase(), vec![self.common_type(values.iter().copied())?])
@@ -356,6 +374,13 @@ fn is_empty_array(expr: &Expr) -> bool {
 
 fn is_symbol(op: &BinaryOperator) -> bool {
     !matches!(op, BinaryOperator::Overlaps | BinaryOperator::PGCustomBinaryOperator(_))
+}
+
+/// Only a number that reads back as its own type stands bare.
+fn constant_of(text: &str, ty: &Type) -> String {
+    let is_number = text.starts_with(|first: char| first.is_ascii_digit());
+    let is_bare = is_number && (*ty == Type::Int4 || (*ty == Type::Numeric && text.contains('.')));
+    if is_bare { text.to_owned() } else { format!("{}::{}", quoted(text), type_name(ty)) }
 }
 
 fn quoted(text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use super::class;
 use super::relations::{default_oid, defaults};
-use crate::catalog::{Oid, Relation, Rule};
+use crate::catalog::{Oid, Relation, Rule, Source, View};
 use crate::system::SystemTable;
 use crate::system::table::system_table;
 use crate::system::viewer::Viewer;
@@ -73,6 +73,7 @@ fn of_relation(viewer: &Viewer, it: &Relation, all: &mut Vec<Dependency>) {
             for source in &view.sources {
                 let columns = source.used.iter().map(|id| id.0).chain(source.used.is_empty().then_some(0));
                 all.extend(columns.map(|column| (rule, NORMAL, relation(source.oid), column)));
+                all.extend(grouping_key(viewer, view, source).map(|key| (rule, NORMAL, (class::CONSTRAINT, key), 0)));
             }
         }
         Relation::Index { table, oid } if table.constraints.iter().all(|key| key.index() != Some(*oid)) => {
@@ -84,4 +85,13 @@ fn of_relation(viewer: &Viewer, it: &Relation, all: &mut Vec<Dependency>) {
         }
         Relation::Table(_) | Relation::Index { .. } | Relation::System(_) => {}
     }
+}
+
+/// A query that groups by a primary key may show the table's other columns, so a dump must add the key first. This is
+/// the key of any table that a view could be using so.
+fn grouping_key(viewer: &Viewer, view: &View, source: &Source) -> Option<Oid> {
+    let table = viewer.catalog.table(source.oid).filter(|_| view.text.contains("GROUP BY"))?;
+    let uses_key_and_more =
+        table.key.iter().all(|part| source.used.contains(&part.column)) && source.used.len() > table.key.len();
+    table.primary_key().filter(|_| uses_key_and_more).map(|key| key.oid)
 }
