@@ -9,10 +9,11 @@ use bennu_store::{Isolation, Store, Timestamp};
 use parking_lot::Mutex;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::catalog::{Catalog, Catalogs, Oid, Role, Privilege, oids};
+use crate::catalog::{Catalog, Catalogs, Oid, Privilege, Role, oids};
 use crate::connection::{AdvisoryLocks, Connection, Login, Session};
 use crate::error::IntoSql;
-use crate::execute::Runtime;
+use crate::execute::{Execution, Runtime};
+use crate::write;
 
 /// How an [`Engine`] uses its machine. No option changes a result.
 #[derive(Clone, Debug)]
@@ -121,7 +122,22 @@ impl Engine {
 
     /// Reads and checks everything, and gives one line for each fault.
     pub async fn verify(&self) -> Result<Vec<String>> {
-        Ok(self.0.store.verify().await.sql()?.damage.iter().map(ToString::to_string).collect())
+        let mut faults: Vec<_> = self.0.store.verify().await.sql()?.damage.iter().map(ToString::to_string).collect();
+        if !faults.is_empty() {
+            return Ok(faults);
+        }
+        let first = self.newest_catalog(oids::FIRST_DATABASE).await?;
+        let superuser = first.role(oids::SUPERUSER).ok_or_else(|| Error::internal("the superuser has gone"))?;
+        for database in first.databases().map(|database| database.oid).collect::<Vec<_>>() {
+            let catalog = self.newest_catalog(database).await?;
+            let session = Arc::new(Session::new(self.clone(), 0, superuser.clone(), catalog));
+            let transaction = self.store().begin(Isolation::ReadCommitted);
+            let execution = Execution::begin(&session, &transaction, Arc::default()).await?;
+            let drifted = write::verify_indexes(&execution).await;
+            session.set_execution(None);
+            faults.extend(drifted?);
+        }
+        Ok(faults)
     }
 
     pub fn store(&self) -> &Store {

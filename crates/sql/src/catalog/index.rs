@@ -132,6 +132,12 @@ impl Index {
         terms.chain(&self.include).chain(self.predicate.iter().flat_map(|predicate| &predicate.columns)).copied()
     }
 
+    /// Whether it reads a column under a family's TTL. An entry outlives such a value, so it cannot be trusted alone.
+    pub fn goes_stale(&self, table: &Table) -> bool {
+        let cells = self.columns_read().filter(|id| !table.is_key(*id));
+        cells.filter_map(|id| table.column(id)).any(|column| table.family_of(column).ttl != Lifetime::Forever)
+    }
+
     /// Its terms and then what it includes, numbered and named as `pg_attribute` shows them.
     pub fn columns(&self, table: &Table) -> Vec<Column> {
         let of_table = |id: &ColumnId| table.column(*id).map(|column| (column.label.as_str(), &column.ty));

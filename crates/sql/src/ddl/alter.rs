@@ -80,8 +80,16 @@ impl Change<'_> {
             return options.iter().try_for_each(|option| self.accept_tuning(option));
         };
         let mut table = self.draft(relation.oid())?;
+        let stale: Vec<_> = table.indexes.iter().filter(|index| index.goes_stale(&table)).cloned().collect();
         self.apply_options(&mut table, &options, false)?;
-        self.put_table(table).await.map(drop)
+        let table = self.put_table(table).await?;
+        for index in &stale {
+            // From now on its entries will be trusted.
+            if !index.goes_stale(&table) {
+                self.refill(&table, index).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn alter_once(&mut self, oid: Oid, alteration: &Alteration) -> Result<()> {

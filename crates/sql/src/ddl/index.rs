@@ -76,7 +76,10 @@ impl Change<'_> {
             Some(Relation::Index { table, .. }) if table.oid() == owner.oid() => {
                 self.drop_named(ObjectKind::Index, std::slice::from_ref(index), if_exists, false).await
             }
-            _ => self.skip_or_fail(if_exists, error!(UndefinedObject, "index \"{}\" on \"{table}\" does not exist", index.name)),
+            _ => self.skip_or_fail(
+                if_exists,
+                error!(UndefinedObject, "index \"{}\" on \"{table}\" does not exist", index.name),
+            ),
         }
     }
 
@@ -90,10 +93,14 @@ impl Change<'_> {
         };
         self.editor.put_table(table.clone(), None).await?;
         for index in table.indexes.iter().filter(|index| only.is_none_or(|oid| oid == index.oid)) {
-            self.editor.empty(&index.layout(&table).entries).await?;
-            write::fill_index(&self.reader()?, &table, index).await?;
+            self.refill(&table, index).await?;
         }
         Ok(())
+    }
+
+    pub async fn refill(&mut self, table: &Arc<Table>, index: &Index) -> Result<()> {
+        self.editor.empty(&index.layout(table).entries).await?;
+        write::fill_index(&self.reader()?, table, index).await
     }
 }
 

@@ -18,7 +18,7 @@ use super::filter::Check;
 use super::pushdown::{Condition, KeyTree, Narrowing, Predicates};
 use super::shape::{Origin, schema_of};
 use crate::bind::{Clause, Scope};
-use crate::catalog::{Expression, Index, IndexField, Lifetime, Table};
+use crate::catalog::{Expression, Index, IndexField, Table};
 use crate::execute::{Compiled, Execution};
 
 pub(super) struct Indexes {
@@ -53,11 +53,14 @@ struct Requirement {
 
 impl Indexes {
     /// With no `execution` there is nothing to bind expressions with, and the indexes that have any are left out.
-    pub fn new(table: &Table, indexes: &[Arc<Index>], source: &[SourceColumn], execution: Option<&Execution>) -> Result<Self> {
-        // An entry outlives a value that its family's TTL takes.
-        let expires = |id| !table.is_key(id) && table.column(id).is_some_and(|it| table.family_of(it).ttl != Lifetime::Forever);
+    pub fn new(
+        table: &Table,
+        indexes: &[Arc<Index>],
+        source: &[SourceColumn],
+        execution: Option<&Execution>,
+    ) -> Result<Self> {
         let (mut columns, mut usable) = (source.to_vec(), Vec::new());
-        for index in indexes.iter().filter(|index| !index.columns_read().any(expires)) {
+        for index in indexes.iter().filter(|index| !index.goes_stale(table)) {
             let is_plain = index.predicate.is_none() && index.plain_columns().is_some();
             if is_plain || execution.is_some() {
                 let binding = execution.filter(|_| !is_plain).map(|it| Binding::new(table, source, it)).transpose()?;
@@ -82,7 +85,8 @@ impl IndexEntries {
             held.extend(position.map(|position| (position, copy.id)));
         }
         let copy_of = |id| fields().find(|(field, _)| **field == IndexField::Column(id)).map(|(_, copy)| copy.id);
-        let requirements = binding.zip(index.predicate.as_ref()).map(|(it, condition)| it.requirements(condition, columns));
+        let requirements =
+            binding.zip(index.predicate.as_ref()).map(|(it, condition)| it.requirements(condition, columns));
         Ok(Self {
             name: index.name.clone(),
             storage: index.storage,

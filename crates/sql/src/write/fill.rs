@@ -17,7 +17,6 @@ use super::link::Link;
 use super::proposal::Proposal;
 use super::rows::Rows;
 use super::rules::{RowScope, Rules};
-use super::storage::Storage;
 use super::writer::RowWriter;
 use crate::catalog::{Constraint, Index, Rule, Table};
 use crate::execute::{Execution, Query};
@@ -50,8 +49,7 @@ pub async fn fill_table(
 
 /// Gives every row of the table its entry in an empty index.
 pub async fn fill_index(execution: &Execution, table: &Arc<Table>, index: &Index) -> Result<()> {
-    let (owner, row) = (Arc::new(Storage::new(table.clone())?), RowScope::new(table)?);
-    let writer = IndexWriter::bind(&mut execution.binder(), &owner, &row, &Arc::new(index.clone()))?;
+    let writer = IndexWriter::alone(table, index, execution)?;
     let mut rows = all_rows(table, execution).await?;
     while let Some(batch) = rows.try_next().await? {
         let entries = writer.entries(&Rows::of(batch), execution)?;
@@ -94,7 +92,7 @@ pub async fn validate(execution: &Execution, table: &Arc<Table>, constraint: &Co
     Ok(())
 }
 
-async fn all_rows(table: &Arc<Table>, execution: &Execution) -> Result<SendableRecordBatchStream> {
+pub(super) async fn all_rows(table: &Arc<Table>, execution: &Execution) -> Result<SendableRecordBatchStream> {
     let plan = Source::new(table.clone(), Read::Present).ignoring_settings().plan(table.name())?;
     Query::new(plan).run(execution).await
 }

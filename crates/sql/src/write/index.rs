@@ -16,7 +16,7 @@ use super::rules::RowScope;
 use super::storage::{Cells, Storage, require_taken_in_snapshot};
 use super::violation::Violation;
 use crate::bind::Binder;
-use crate::catalog::{Index, IndexField, Lifetime};
+use crate::catalog::{Index, IndexField, Lifetime, Table};
 use crate::execute::Execution;
 
 pub(super) struct IndexWriter {
@@ -29,7 +29,6 @@ pub(super) struct IndexWriter {
     values: Vec<usize>,
     /// Where an entry holds its row's key.
     row_key: Vec<usize>,
-    /// A term is under a family's TTL, so an entry may outlive the value that it was made for.
     goes_stale: bool,
 }
 
@@ -67,9 +66,6 @@ impl IndexWriter {
         let copy_of =
             |column: &usize| sources.iter().position(|source| matches!(source, Source::Column(at) if at == column));
         let row_key = owner.key.iter().map(copy_of).collect::<Option<_>>().ok_or_else(|| lost_column(index))?;
-        let goes_stale = sources[..index.keys.len()].iter().any(|source| {
-            matches!(source, Source::Column(at) if table.family_of(&table.columns[*at]).ttl != Lifetime::Forever)
-        });
         let storage = Storage::new(Arc::new(layout.entries))?;
         Ok(Self {
             index: index.clone(),
@@ -80,8 +76,14 @@ impl IndexWriter {
             storage,
             sources,
             row_key,
-            goes_stale,
+            goes_stale: index.goes_stale(table),
         })
+    }
+
+    /// For work on one index outside any writing statement.
+    pub fn alone(table: &Arc<Table>, index: &Index, execution: &Execution) -> Result<Self> {
+        let (owner, row) = (Arc::new(Storage::new(table.clone())?), RowScope::new(table)?);
+        Self::bind(&mut execution.binder(), &owner, &row, &Arc::new(index.clone()))
     }
 
     /// The entries of the rows that the index covers. Each keeps its row's position.

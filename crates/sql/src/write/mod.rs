@@ -27,6 +27,7 @@ mod rows;
 mod rules;
 mod statement;
 mod storage;
+mod verify;
 mod violation;
 mod writer;
 
@@ -39,4 +40,5 @@ pub(crate) use load::Load;
 pub use locking::{LockedTable, Locking, lock_rows};
 pub(crate) use rows::Rows;
 pub use statement::{BoundWrite, Written};
+pub(crate) use verify::verify_indexes;
 pub(crate) use violation::cut;

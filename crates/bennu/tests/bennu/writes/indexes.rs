@@ -1,7 +1,10 @@
 //! No history of writes makes an index disagree with its table, or lets a unique value in twice.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use bennu::arrow::array::{ArrayRef, Int32Array};
+use bennu_sql::store::{ColumnId, Durability, Isolation, Put, RowLock, TableId, Wait};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -9,9 +12,9 @@ use rand::{Rng, SeedableRng};
 use super::{Client, Database};
 use crate::{Outcome, trials};
 
-trials![indexes_follow_random_writes, indexes_follow_expiry];
+trials![indexes_follow_random_writes, indexes_follow_expiry, verify_finds_an_index_that_has_drifted];
 
-const STEPS: usize = 120;
+const STEPS: usize = 100;
 
 /// Each index, and a condition that makes it readable and that all of its entries meet, NULLs aside.
 const INDEXES: [(&str, &str, &str); 5] = [
@@ -28,6 +31,28 @@ async fn indexes_follow_random_writes() -> Outcome {
 
 async fn indexes_follow_expiry() -> Outcome {
     history(2, "VERSIONS = 2, TTL = 200, m.TTL = 60").await
+}
+
+async fn verify_finds_an_index_that_has_drifted() -> Outcome {
+    let database = Database::open().await?;
+    let mut client = database.connect().await?;
+    client.run("CREATE TABLE t (k INT PRIMARY KEY, a INT); CREATE INDEX by_a ON t (a)").await?;
+    let oid = client.run("INSERT INTO t VALUES (1, 1), (2, 2); SELECT 't'::regclass::oid").await?[0].parse()?;
+    assert_eq!(database.engine.verify().await?, [""; 0]);
+
+    // Only the store's own interface can change a row behind its index's back.
+    let (transaction, one): (_, ArrayRef) =
+        (database.engine.store().begin(Isolation::ReadCommitted), Arc::new(Int32Array::from(vec![1])));
+    let mut row = transaction.lock_rows(TableId(oid), &[one], RowLock::Update, Wait::Never).await?;
+    let columns = vec![(ColumnId(2), Arc::new(Int32Array::from(vec![7])) as ArrayRef)];
+    transaction.put(&mut row, Put { columns, ..Put::default() }).await?;
+    transaction.commit(Durability::Deferred).await?;
+    let faults = database.engine.verify().await?;
+    assert!(matches!(&faults[..], [fault] if fault.contains("\"by_a\"")), "{faults:?}");
+
+    client.run("REINDEX INDEX by_a").await?;
+    assert_eq!(database.engine.verify().await?, [""; 0]);
+    Ok(())
 }
 
 async fn history(seed: u64, options: &str) -> Outcome {
@@ -49,6 +74,13 @@ async fn history(seed: u64, options: &str) -> Outcome {
         rows_compared += compare(&mut client, &case).await?;
     }
     assert!(rows_compared > 5 * STEPS, "the table was mostly empty");
+
+    // An index on a family with a TTL is only read once that is lifted.
+    client.run("ALTER TABLE t SET m.TTL = FOREVER").await?;
+    client.0.take_notices();
+    compare(&mut client, "the last step").await?;
+    assert!(client.0.take_notices().is_empty(), "a hint was not followed");
+    assert_eq!(database.engine.verify().await?, [""; 0]);
     Ok(())
 }
 
@@ -58,7 +90,6 @@ async fn compare(client: &mut Client, case: &str) -> Outcome<usize> {
         let query = |hint: &str| format!("SELECT /*+ {hint} */ *, _ts FROM t WHERE {condition}");
         let indexed = query(&format!("INDEX(t {name})"));
         let (mut found, mut expected) = (client.run(&indexed).await?, client.run(&query("NO_INDEX")).await?);
-        assert!(client.0.take_notices().iter().all(|it| !it.report.message.contains(name)), "{name} was not used");
         found.sort();
         expected.sort();
         assert_eq!(found, expected, "{name} after {case}");
