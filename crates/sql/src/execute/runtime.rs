@@ -59,6 +59,7 @@ impl Runtime {
         let logical_rules = Optimizer::new().rules.into_iter().filter(|rule| !RULES_LEFT_OUT.contains(&rule.name()));
         let mut physical_rules = vec![scan::physical_rule()];
         physical_rules.extend(PhysicalOptimizer::new().rules);
+        physical_rules.push(scan::grouping_rule());
         physical_rules.push(Arc::new(YieldAfterJoins));
         let state = SessionStateBuilder::new()
             .with_config(configuration())

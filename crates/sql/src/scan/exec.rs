@@ -28,7 +28,7 @@ use futures::{TryStreamExt, stream};
 use tokio::sync::Mutex;
 
 use super::dynamic::{DynamicFilters, to_logical};
-use super::groups::Needs;
+use super::ends::Needs;
 use super::order::SortColumn;
 use super::plan::Scan;
 use super::pushdown::sorted_column;
@@ -94,6 +94,10 @@ impl ScanExec {
         let Scan { columns, inputs, .. } = &*self.scan;
         let output = |position: usize| Some(ident(&columns[*inputs.projection.get(position)?].name));
         sorted_column(&to_logical(expr, &output)?, columns)
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.scan.estimated_rows_read().is_ok_and(|rows| rows >= PARTITION_ROWS_MIN)
     }
 
     fn partitions(&self) -> usize {

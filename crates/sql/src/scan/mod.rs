@@ -13,11 +13,12 @@
 
 mod direct;
 mod dynamic;
+mod ends;
 mod estimate;
 mod exec;
 mod explain;
 mod filter;
-mod groups;
+mod grouping;
 mod index;
 mod order;
 mod path;
@@ -29,6 +30,7 @@ mod source;
 
 pub use direct::DirectScan;
 pub use estimate::Estimate;
+pub use grouping::grouping_rule;
 pub use order::physical_rule;
 pub use path::Hint;
 pub use shape::SourceColumn;

@@ -17,8 +17,8 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 
+use super::ends::{takes_every_row, thinned_for_aggregate, thinned_for_filter};
 use super::exec::ScanExec;
-use super::groups::{takes_every_row, thinned_for_aggregate, thinned_for_filter};
 use super::path::Path;
 use super::plan::Scan;
 use super::pushdown::{Cut, KeyTree, Narrowing};

@@ -179,8 +179,9 @@ impl Table {
 
     /// With the key, against it, or across it; or by the index. It leaves no ties.
     fn order(&mut self) -> String {
-        let (reversed, start) = (self.random.random(), *[0, 0, 1, self.key_length].choose(&mut self.random).unwrap());
-        let columns = (start..start + self.columns.len()).map(|at| at % self.columns.len());
+        let (reversed, start) =
+            (self.random.random_bool(0.5), *[0, 0, 1, self.key_length].choose(&mut self.random).unwrap());
+        let columns = (start..self.columns.len()).chain(0..start);
         let term = |at: usize| {
             let descending = (self.columns[at].descending != reversed) != self.random.random_bool(0.05);
             let nulls = if self.random.random_bool(0.1) { self.pick(&["NULLS FIRST", "NULLS LAST"]) } else { "" };
@@ -226,7 +227,7 @@ async fn every_pushdown_agrees_with_a_full_scan() {
             let condition = table.condition(2);
             let hint = table.pick(&["", "", "", "/*+ INDEX(t i) */", "/*+ RANGE_SCAN */"]);
             let (from, in_from) = if table.random.random_bool(0.2) { ("v", &*in_view) } else { ("t", "true") };
-            let is_ordered = table.random.random();
+            let is_ordered = table.random.random_bool(0.5);
             let order = if is_ordered { format!("ORDER BY {}", table.order()) } else { String::new() };
             let limit = if is_ordered { *[1, 3, 1_000].choose(&mut table.random).unwrap() } else { 1_000 };
 
