@@ -73,7 +73,7 @@ impl Statement {
 }
 
 /// PostgreSQL's statements that Bennu has nothing like, by their first words.
-const UNSUPPORTED: [&str; 12] = [
+const UNSUPPORTED: [&str; 11] = [
     "CALL",
     "CLUSTER",
     "COMMIT PREPARED",
@@ -81,7 +81,6 @@ const UNSUPPORTED: [&str; 12] = [
     "IMPORT FOREIGN SCHEMA",
     "LISTEN",
     "LOAD",
-    "MERGE",
     "NOTIFY",
     "REFRESH MATERIALIZED VIEW",
     "ROLLBACK PREPARED",

@@ -63,7 +63,7 @@ impl Erasing {
         writer.outcome.count += erased.len() as u64;
         if self.returns && !erased.is_empty() {
             let returned = &rest[if self.single_cells { 3 } else { 1 }..];
-            writer.outcome.returned.push(found.with(returned.to_vec()).take(&erased)?);
+            writer.give(found.with(returned.to_vec()).take(&erased)?)?;
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
-//! Writing rows: INSERT, UPSERT, UPDATE, DELETE, FOR UPDATE, and the filling that COPY and DDL need.
+//! Writing rows: INSERT, UPSERT, UPDATE, DELETE, MERGE, FOR UPDATE, and the filling that COPY and DDL need.
 //!
 //! ```text
-//! a query finds or makes the rows  ->  insertion | change | history  ->  writer  ->  the store
-//!                                      what to do with each row          rules, indexes, foreign keys, RETURNING
+//! a query finds the rows  ->  insertion | change | merge | history  ->  writer  ->  the store
+//!                             what to do with each row                  rules, indexes, foreign keys, RETURNING
 //! ```
 //!
 //! Invariant: a statement's queries read its snapshot and never its own writes, while the writer acts only on the
@@ -22,6 +22,7 @@ mod insertion;
 mod link;
 mod load;
 mod locking;
+mod merge;
 mod proposal;
 mod rows;
 mod rules;

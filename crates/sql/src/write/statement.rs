@@ -13,6 +13,7 @@ use super::duties::Duties;
 use super::formula::{Formula, Slot};
 use super::history::{CellPuts, Erasing};
 use super::insertion::Insertion;
+use super::merge::Merge;
 use super::rows::Rows;
 use super::rules::Rules;
 use super::writer::{Outcome, RowWriter};
@@ -43,6 +44,7 @@ pub(super) struct Step {
 pub(super) enum Operation {
     Insert(Insertion),
     Change(Change),
+    Merge(Box<Merge>),
     Erase(Erasing),
     PutCells(CellPuts),
 }
@@ -126,6 +128,7 @@ impl Step {
             Operation::Insert(_) | Operation::PutCells(_) => "INSERT 0",
             Operation::Change(Change { assigned: Some(_), .. }) => "UPDATE",
             Operation::Change(_) | Operation::Erase(_) => "DELETE",
+            Operation::Merge(_) => "MERGE",
         }
     }
 
@@ -133,7 +136,7 @@ impl Step {
         match &self.operation {
             Operation::Insert(insertion) => insertion.takes_scn(&self.rules),
             Operation::PutCells(puts) => puts.proposal.takes_scn(&self.rules),
-            Operation::Change(_) | Operation::Erase(_) => false,
+            Operation::Change(_) | Operation::Merge(_) | Operation::Erase(_) => false,
         }
     }
 
@@ -151,6 +154,7 @@ impl Step {
                 _ if rows.is_empty() => {}
                 Operation::Insert(insertion) => insertion.write(&mut writer, rows).await?,
                 Operation::Change(change) => change.write(&mut writer, rows).await?,
+                Operation::Merge(merge) => Box::pin(merge.write(&mut writer, rows)).await?,
                 Operation::PutCells(puts) => Box::pin(puts.write(&mut writer, rows)).await?,
                 Operation::Erase(erasing) => {
                     if let Some(rows) = Rows::concat(held_back.take().into_iter().chain([rows]).collect())? {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, new_null_array};
 use bennu_pg::Result;
 use bennu_store::{LockedRows, RowLock};
+use datafusion::execution::memory_pool::MemoryReservation;
 
 use super::duties::Duties;
 use super::formula::Formula;
@@ -31,6 +32,8 @@ pub(super) struct RowWriter<'a> {
     postponed_entries: Vec<(usize, Rows)>,
     /// Rows written, for which RETURNING has not been computed yet.
     unreported: Vec<Rows>,
+    /// Accounts for the rows returned, once there is more than a batch of them.
+    memory: Option<MemoryReservation>,
     pub outcome: Outcome,
 }
 
@@ -53,6 +56,7 @@ impl<'a> RowWriter<'a> {
             postponed_rows: Vec::new(),
             postponed_entries: Vec::new(),
             unreported: Vec::new(),
+            memory: None,
             outcome: Outcome::default(),
         }
     }
@@ -265,8 +269,18 @@ impl<'a> RowWriter<'a> {
         }
         if !rows.is_empty() {
             let (rows, values) = returning.evaluate(&rows, self.execution).await?;
-            self.outcome.returned.push(rows.with(values));
+            self.give(rows.with(values))?;
         }
+        Ok(())
+    }
+
+    /// Adds to what the statement returns, which is held until it has succeeded.
+    pub fn give(&mut self, rows: Rows) -> Result<()> {
+        if !self.outcome.returned.is_empty() {
+            let memory = self.memory.get_or_insert_with(|| self.execution.reserve_memory("RETURNING"));
+            memory.try_grow(rows.columns.iter().map(|column| column.get_array_memory_size()).sum())?;
+        }
+        self.outcome.returned.push(rows);
         Ok(())
     }
 

@@ -75,6 +75,7 @@ impl Destination {
             Action::Insert(_) => "insert into",
             Action::Update(_) => "update",
             Action::Delete(_) => "delete from",
+            Action::Merge(_) => "merge into",
         };
         let approach = Approach { verb, hints: &write.hints, views: 0 };
         Self::named(binder, &write.target.name, write.target.alias.as_ref(), approach)
@@ -90,7 +91,8 @@ impl Destination {
     /// Notes that the statement needs a privilege on these columns of the row, and so does the owner of each view.
     pub fn require(&self, binder: &mut Binder, privilege: Privilege, positions: &[usize]) {
         let of_table = self.table.columns.iter().map(|column| (column.id, self.table.position(column.id)));
-        let of_views = self.layers.iter().map(|(view, shown)| (view.header.oid, (1..).map(ColumnId).zip(shown.clone()).collect()));
+        let of_views =
+            self.layers.iter().map(|(view, shown)| (view.header.oid, (1..).map(ColumnId).zip(shown.clone()).collect()));
         let relations = std::iter::once((self.table.oid(), of_table.collect::<Vec<_>>())).chain(of_views);
         for (depth, (relation, columns)) in relations.enumerate() {
             let written = columns.iter().filter(|(_, at)| at.is_some_and(|at| positions.contains(&at)));
@@ -118,7 +120,9 @@ impl Destination {
             Relation::View(_) if approach.views == VIEW_DEPTH_MAX => {
                 bail!(StatementTooComplex, "views are nested too deeply")
             }
-            Relation::View(view) => Ok(Self { name, ..binder.within_view(&view.clone(), |binder| Self::through(binder, view, approach))? }),
+            Relation::View(view) => {
+                Ok(Self { name, ..binder.within_view(&view.clone(), |binder| Self::through(binder, view, approach))? })
+            }
             Relation::System(table) => bail!(InsufficientPrivilege, "permission denied for table {}", table.name),
             other => bail!(WrongObjectType, "cannot change {} \"{}\"", other.kind(), other.name()),
         }
@@ -189,6 +193,10 @@ impl Destination {
         self.table.columns.len()
     }
 
+    pub fn is_view(&self) -> bool {
+        self.view.is_some()
+    }
+
     /// The name of the table or of the outermost view.
     pub fn relation_name(&self) -> &str {
         self.view.as_ref().map_or(self.table.name(), |through| &through.view.header.name)
@@ -211,7 +219,8 @@ impl Destination {
         for ((number, column), value) in (1..).zip(&view.columns).zip(columns) {
             let stand_in = binder.fresh(&column.name);
             meanings.insert(stand_in.clone(), substitute(value.expr.clone(), &moved)?);
-            let mut column = ScopeColumn::new(&column.name, value.ty.clone(), stand_in).stored_in(view.header.oid, number);
+            let mut column =
+                ScopeColumn::new(&column.name, value.ty.clone(), stand_in).stored_in(view.header.oid, number);
             column.hidden = binder.hides_tenant() && self.is_tenant(self.position_of(&value.expr));
             shown.push(column);
         }

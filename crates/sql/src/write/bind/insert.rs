@@ -84,20 +84,41 @@ fn source(
     let mut supplied = Vec::new();
     for (output, target) in targets.into_iter().take(bound.columns.len()).enumerate() {
         let position = target?;
-        let column = destination.table.columns.get(position);
-        let is_identity = column.is_some_and(|column| column.identity.is_some());
-        if let Some((column, detail)) = column.and_then(|column| Some((column, only_default(column)?)))
-            && !only_defaults[output]
-            && !(is_identity && insert.overriding.is_some())
-        {
-            let error = error!(GeneratedAlways, "cannot insert a non-DEFAULT value into column \"{}\"", column.label);
-            let error = error.with_detail(detail);
-            return Err(if is_identity { error.with_hint("Use OVERRIDING SYSTEM VALUE to override.") } else { error });
-        }
-        let is_overridden = is_identity && insert.overriding == Some(Overriding::UserValue);
-        supplied.push((!is_overridden && !column.is_some_and(is_generated)).then_some(position));
+        supplied
+            .push(takes_value(destination, position, only_defaults[output], insert.overriding)?.then_some(position));
     }
     Ok((bound.plan, supplied))
+}
+
+/// Whether the value that an INSERT gives a column is stored, and not replaced by one that is generated.
+pub(super) fn takes_value(
+    destination: &Destination,
+    position: usize,
+    is_default: bool,
+    overriding: Option<Overriding>,
+) -> Result<bool> {
+    let Some(column) = destination.table.columns.get(position) else { return Ok(true) };
+    let is_identity = column.identity.is_some();
+    if let Some(detail) = only_default(column).filter(|_| !is_default)
+        && !(is_identity && overriding.is_some())
+    {
+        let error = error!(GeneratedAlways, "cannot insert a non-DEFAULT value into column \"{}\"", column.label);
+        let error = error.with_detail(detail);
+        return Err(if is_identity { error.with_hint("Use OVERRIDING SYSTEM VALUE to override.") } else { error });
+    }
+    let is_overridden = is_identity && overriding == Some(Overriding::UserValue);
+    Ok(!is_overridden && !is_generated(column))
+}
+
+/// An INSERT must give `wanted` values, or at most so many unless that `is_exact`.
+pub(super) fn require_value_count(given: usize, wanted: usize, is_exact: bool) -> Result<()> {
+    if given > wanted {
+        bail!(SyntaxError, "INSERT has more expressions than target columns");
+    }
+    if given < wanted && is_exact {
+        bail!(SyntaxError, "INSERT has more target columns than expressions");
+    }
+    Ok(())
 }
 
 /// Binds a query for `columns`. It must give `count` outputs, or at most so many unless the count `is_exact`.
@@ -109,12 +130,7 @@ pub(super) fn values_for(
     is_exact: bool,
 ) -> Result<BoundQuery> {
     let bound = binder.query_for(query, columns)?;
-    if bound.columns.len() > count {
-        bail!(SyntaxError, "INSERT has more expressions than target columns");
-    }
-    if bound.columns.len() < count && is_exact {
-        bail!(SyntaxError, "INSERT has more target columns than expressions");
-    }
+    require_value_count(bound.columns.len(), count, is_exact)?;
     Ok(bound)
 }
 

@@ -6,6 +6,7 @@ mod copy;
 mod destination;
 mod history;
 mod insert;
+mod merge;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -94,6 +95,7 @@ fn step(binder: &mut Binder, write: &Write) -> Result<BoundStep> {
     match &write.action {
         Action::Insert(insert) => insert::bind(binder, &destination, insert, write.returning.as_deref()),
         Action::Update(update) => change::update(binder, &destination, update, write.returning.as_deref()),
+        Action::Merge(statement) => Ok((merge::bind(binder, &destination, statement)?, None)),
         Action::Delete(delete) => change::delete(binder, &destination, delete, write.returning.as_deref()),
     }
 }

@@ -1,7 +1,9 @@
-//! The syntax of INSERT, UPSERT, UPDATE and DELETE, and of a WITH clause that holds one of them.
+//! The syntax of INSERT, UPSERT, UPDATE, DELETE and MERGE, and of a WITH clause that holds one of them.
 //!
 //! sqlparser reads the expressions and queries inside. The statements themselves are read here, since its own know
 //! neither Phoenix's forms nor all of PostgreSQL's, and accept many clauses of other databases.
+
+pub mod merge;
 
 use bennu_pg::{Error, Result};
 use sqlparser::ast::{
@@ -72,6 +74,7 @@ pub enum Action {
     Insert(Insert),
     Update(Update),
     Delete(Delete),
+    Merge(Box<merge::Merge>),
 }
 
 /// INSERT or UPSERT.
@@ -198,7 +201,7 @@ fn with_clause_writes(parser: &Parser) -> bool {
 }
 
 fn is_verb(token: &Token) -> bool {
-    ["insert", "upsert", "update", "delete"].iter().any(|verb| is_word(token, verb))
+    ["insert", "upsert", "update", "delete", "merge"].iter().any(|verb| is_word(token, verb))
 }
 
 fn is_word(token: &Token, word: &str) -> bool {
@@ -238,6 +241,8 @@ fn write(parser: &mut Parser) -> Result<Option<Box<Write>>> {
         update(parser)?
     } else if is_word(&verb, "delete") {
         delete(parser)?
+    } else if is_word(&verb, "merge") {
+        merge::parse(parser)?
     } else {
         insert(parser, is_word(&verb, "upsert"))?
     };
@@ -364,7 +369,7 @@ fn delete(parser: &mut Parser) -> Result<(Target, Action)> {
     Ok((target, Action::Delete(Delete { using, condition, order_by, limit })))
 }
 
-/// The target of UPDATE or DELETE. No table inherits from another, so ONLY and `*` both mean the table itself.
+/// The target of UPDATE, DELETE or MERGE. No table inherits from another, so ONLY and `*` both mean the table itself.
 fn changed_target(parser: &mut Parser) -> Result<Target> {
     const CLAUSES: [Keyword; 6] =
         [Keyword::SET, Keyword::USING, Keyword::WHERE, Keyword::ORDER, Keyword::LIMIT, Keyword::RETURNING];
