@@ -37,7 +37,7 @@ pub use relation::{Header, Relation};
 pub use sequence::{Sequence, SequenceOptions};
 pub use stored::Catalogs;
 pub use table::{Column, ColumnDefault, Family, Identity, KeyPart, OnCommit, Table};
-pub use view::{Source, View, ViewColumn};
+pub use view::{CheckOption, Source, View, ViewColumn};
 
 /// PostgreSQL's object identifier, which clients see in `pg_catalog`.
 pub type Oid = u32;

@@ -30,6 +30,22 @@ pub struct View {
     pub sources: Vec<Source>,
     /// A tenant made it, so a `*` in its query leaves the tenant column out.
     pub hides_tenant: bool,
+    pub check_option: Option<CheckOption>,
+}
+
+/// Which conditions a row that is written through a view must meet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckOption {
+    Local,
+    /// Those of the views under it too.
+    Cascaded,
+}
+
+impl CheckOption {
+    pub fn word(self) -> &'static str {
+        if self == Self::Local { "local" } else { "cascaded" }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

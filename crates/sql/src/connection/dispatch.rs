@@ -12,6 +12,7 @@ use super::prepared::Plan;
 use super::{Connection, CopyIn, CopyOut, Outcome, Prepared, Rows, Tag, TransactionStatus};
 use crate::execute::{Execution, Query};
 use crate::syntax::control::Control;
+use crate::syntax::setting::Setting;
 use crate::syntax::{Plannable, Statement};
 use crate::{copy, ddl};
 
@@ -68,7 +69,13 @@ impl Connection {
         let tag = match statement {
             Statement::Control(_) | Statement::Plannable(_) => unreachable!("dispatch runs these itself"),
             Statement::Copy(copy) => return self.run_copy(copy).await,
-            Statement::Setting(setting) => return self.run_setting(prepared, setting),
+            Statement::Setting(setting) => {
+                if matches!(setting, Setting::Set { name, .. } if name == "role") {
+                    let transaction = self.transaction().store.clone();
+                    self.session.refresh_catalog(&transaction).await?;
+                }
+                return self.run_setting(prepared, setting);
+            }
             Statement::Cursor(command) => return self.run_cursor_command(command).await,
             Statement::Explain(explain) => return self.explain(prepared, explain, parameters).await,
             Statement::Execute(execute) => {

@@ -6,21 +6,20 @@
 use bennu_pg::{Result, bail, error};
 
 use super::{Session, Settings};
-use crate::catalog::Oid;
+use crate::catalog::{Oid, oids};
 
 impl Session {
-    /// The role whose privileges apply. If SET ROLE's has been dropped or renamed, it is the login's again.
+    /// The role whose privileges apply. If SET ROLE's is no longer to be had, they are only those that all roles have.
     pub fn current_role(&self) -> Oid {
-        let chosen = self.settings().role.as_ref().and_then(|name| Some(self.catalog().find_role(name)?.oid));
-        chosen.filter(|role| self.catalog().acts_as(self.role().oid, *role)).unwrap_or(self.role().oid)
+        let Some(name) = &self.settings().role else { return self.role().oid };
+        let catalog = self.catalog();
+        let chosen = catalog.find_role(name).filter(|role| catalog.acts_as(self.role().oid, role.oid));
+        chosen.map_or(oids::PUBLIC_ROLE, |role| role.oid)
     }
 
     /// `current_user`.
     pub fn current_user(&self) -> String {
-        match self.settings().role {
-            None => self.user().to_owned(),
-            Some(_) => self.catalog().role_name(self.current_role()).to_owned(),
-        }
+        self.settings().role.clone().unwrap_or_else(|| self.user().to_owned())
     }
 
     /// The tenant that the login, or else the current role, is tied to.

@@ -196,6 +196,13 @@ impl Session {
         let _previous = std::mem::replace(&mut *self.execution.lock(), execution);
     }
 
+    /// For a statement that needs the catalog as it is now, and must take no snapshot.
+    pub(super) async fn refresh_catalog(&self, transaction: &bennu_store::Transaction) -> Result<()> {
+        let catalog = self.engine.catalogs().at(&transaction.latest_view(), self.database).await?;
+        *self.catalog.lock() = catalog;
+        Ok(())
+    }
+
     /// Whether the open transaction has taken a snapshot.
     pub(super) fn has_executed(&self) -> bool {
         self.execution.lock().is_some()

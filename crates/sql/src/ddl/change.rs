@@ -38,6 +38,11 @@ impl<'a> Change<'a> {
         self.execution.latest().under(self.catalog().clone())
     }
 
+    /// Lets the connection, and functions such as `nextval`, see the statement's changes so far.
+    pub fn show_to_session(&self) {
+        self.execution.session.set_execution(Some(self.execution.under(self.catalog().clone())));
+    }
+
     pub fn binder(&self) -> Binder {
         self.latest().binder()
     }

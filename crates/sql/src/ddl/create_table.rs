@@ -8,6 +8,7 @@ use bennu_store::{ColumnId, TableId};
 use sqlparser::ast;
 
 use super::constraint::set_key;
+use super::expression::refuse_parameters;
 use super::{Change, column, options};
 use crate::catalog::{
     Column, ColumnDefault, Constraint, Index, IndexTerm, OnCommit, Privilege, Relation, Rule, Sequence, Table,
@@ -102,6 +103,7 @@ impl Change<'_> {
     ) -> Result<Option<u64>> {
         let mut binder = self.execution.binder();
         let bound = binder.query(query)?;
+        refuse_parameters(&binder)?;
         self.execution.authorize(&binder.accesses()).await?;
         if names.len() > bound.columns.len() {
             bail!(SyntaxError, "too many column names were specified");

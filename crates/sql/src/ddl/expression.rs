@@ -1,18 +1,16 @@
 //! Checking the expressions in a definition, and putting them in the form that the catalog stores.
 
-use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use bennu_pg::{CastContext, Result, Type, Typed, bail, error};
-use datafusion::common::ScalarValue;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, Volatility};
 use sqlparser::ast;
 
 use super::Change;
-use crate::bind::{Clause, Scope};
+use crate::bind::{Binder, Clause, Scope};
 use crate::catalog::{Column, ColumnDefault, Expression, IndexTerm, Oid, Rule, Table, map_relation_names, to_ident};
 use crate::syntax::words::fold;
 
@@ -29,6 +27,10 @@ impl Change<'_> {
         let typed = binder.expression(written, &scope, clause)?;
 
         let mut stored = without_parentheses(written).clone();
+        let typed = match self.fix_times(&mut stored, std::slice::from_ref(&typed.expr))? {
+            true => binder.expression(&stored, &scope, clause)?,
+            false => typed,
+        };
         let mut columns = Vec::new();
         map_columns(&mut stored, |parts| {
             let column = column_at(table, parts)?;
@@ -38,7 +40,6 @@ impl Change<'_> {
         if typed.expr.column_refs().iter().any(|read| table.columns.iter().all(|column| column.label != read.name)) {
             bail!(InvalidColumnReference, "a stored expression cannot use the system column \"_ts\"");
         }
-        self.pin_times(&mut stored, &constants([&typed.expr]));
         let relations = self.pin_relations(&mut stored)?;
         Ok((Expression { text: stored.to_string(), columns, relations }, typed))
     }
@@ -66,7 +67,7 @@ impl Change<'_> {
         written: &ast::Expr,
         clause: Clause,
     ) -> Result<(Expression, Typed)> {
-        let (stored, typed) = self.row_expression(table, written, clause)?;
+        let (mut stored, typed) = self.row_expression(table, written, clause)?;
         let mut binder = self.binder();
         if !binder.typing.can_cast(&typed.ty, &column.ty, CastContext::Assignment) {
             let (name, wanted, found) = (&column.label, column.ty.plain(), typed.ty.plain());
@@ -76,7 +77,11 @@ impl Change<'_> {
             );
             return Err(error.with_hint("You will need to rewrite or cast the expression."));
         }
-        Ok((stored, binder.typing.cast(typed, &column.ty, CastContext::Assignment)?))
+        let (value, mut tree) = (binder.typing.cast(typed, &column.ty, CastContext::Assignment)?, stored.parse()?);
+        if self.fix_times(&mut tree, std::slice::from_ref(&value.expr))? {
+            stored.text = tree.to_string();
+        }
+        Ok((stored, value))
     }
 
     /// `DEFAULT NULL` is no default, and `nextval` of a sequence needs no expression.
@@ -93,29 +98,6 @@ impl Change<'_> {
         Ok(Some(sequence.map_or(ColumnDefault::Expression(stored), ColumnDefault::Sequence)))
     }
 
-    /// Respells each string that binding read as one of these `constants`, if it means another time in another zone or
-    /// on another day, as `'2026-01-01'` does for a timestamptz and `'today'` for a date.
-    pub fn pin_times(&self, tree: &mut impl ast::VisitMut, constants: &HashSet<ScalarValue>) {
-        let session = self.execution.session.as_pg();
-        let pinned = |text: &str| {
-            let is_relative = ["now", "today", "tomorrow", "yesterday"].iter().any(|word| text.to_lowercase().contains(word));
-            let types = if is_relative { &[Type::Timestamptz, Type::Timestamp, Type::Date, Type::Time][..] } else { &[Type::Timestamptz] };
-            types.iter().find_map(|ty| {
-                let value = ty.read_text(text, &session).ok().filter(|value| constants.contains(value))?;
-                ty.to_text(&value, &session).ok()?
-            })
-        };
-        let _ = ast::visit_expressions_mut(tree, |part| {
-            if let ast::Expr::Value(literal) | ast::Expr::TypedString(ast::TypedString { value: literal, .. }) = part
-                && let ast::Value::SingleQuotedString(text) = &mut literal.value
-                && let Some(exact) = pinned(text)
-            {
-                *text = exact;
-            }
-            ControlFlow::<Infallible>::Continue(())
-        });
-    }
-
     /// Replaces the names of relations in string literals by their OIDs, and lists those.
     pub fn pin_relations(&self, tree: &mut impl ast::VisitMut) -> Result<Vec<Oid>> {
         let mut relations = Vec::new();
@@ -128,16 +110,11 @@ impl Change<'_> {
     }
 }
 
-/// The literals in bound expressions.
-pub(super) fn constants<'a>(expressions: impl IntoIterator<Item = &'a Expr>) -> HashSet<ScalarValue> {
-    let mut found = HashSet::new();
-    for expression in expressions {
-        let _ = expression.apply(|part| {
-            found.extend(part.as_literal().cloned());
-            Ok(TreeNodeRecursion::Continue)
-        });
+pub(super) fn refuse_parameters(binder: &Binder) -> Result<()> {
+    match binder.typing.parameters().len() {
+        0 => Ok(()),
+        last => bail!(UndefinedParameter, "there is no parameter ${last}"),
     }
-    found
 }
 
 /// The most volatile of the functions that an expression calls.

@@ -21,6 +21,7 @@ mod rows;
 mod sequence;
 mod sequence_functions;
 mod temporary;
+mod times;
 mod truncate;
 mod view;
 
@@ -35,6 +36,12 @@ use crate::syntax::ddl::{Ddl, ObjectKind};
 
 pub async fn run(statement: &Ddl, execution: &Execution) -> Result<Tag> {
     let mut change = Change::new(execution);
+    let tag = carry_out(statement, &mut change).await?;
+    change.show_to_session();
+    Ok(tag)
+}
+
+async fn carry_out(statement: &Ddl, change: &mut Change<'_>) -> Result<Tag> {
     match statement {
         Ddl::CreateTable(table) => {
             if let Some(rows) = change.create_table(table).await? {

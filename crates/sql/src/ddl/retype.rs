@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bennu_pg::{CastContext, Modifier, Result, Type, bail, error};
+use bennu_pg::{CastContext, Error, Modifier, Result, Type, bail, error};
 use bennu_store::ColumnId;
 use sqlparser::ast;
 
@@ -13,6 +13,7 @@ use super::{Change, column};
 use crate::bind::{Clause, type_of};
 use crate::catalog::{Column, ColumnDefault, IndexTerm, Oid, Table, to_ident};
 use crate::syntax::ddl::{Retype, SequenceOption};
+use crate::syntax::parse_expression;
 use crate::syntax::words::fold;
 use crate::write;
 
@@ -29,7 +30,7 @@ impl Change<'_> {
             let keeps_values = using.as_ref().is_none_or(|using| is_plain_cast(using, column, &ty));
             needs_rewrite |= !(keeps_values && holds_every_value(&ty, &column.ty));
             table.column_mut(column.id)?.ty = ty;
-            self.retype_default(&mut table, column.id).await?;
+            self.retype_default(&mut table, column).await?;
         }
         self.rebind_expressions(&mut table)?;
         if !needs_rewrite {
@@ -60,7 +61,7 @@ impl Change<'_> {
                 error!(DatatypeMismatch, "column \"{name}\" cannot be cast automatically to type {}", ty.plain());
             return Err(error.with_hint(format!("You might need to specify \"USING {itself}::{ty}\".")));
         }
-        Ok(if value.ty == Type::Unknown { format!("({})::{}", conversion.text, ty.plain()) } else { conversion.text })
+        Ok(if value.ty == Type::Unknown { format!("({})::{}", conversion.text, unlimited(ty)) } else { conversion.text })
     }
 
     async fn recheck_foreign_keys(&mut self, oid: Oid, changed: &[ColumnId]) -> Result<()> {
@@ -79,16 +80,25 @@ impl Change<'_> {
         Ok(())
     }
 
-    async fn retype_default(&mut self, table: &mut Table, id: ColumnId) -> Result<()> {
-        let column = table.column_mut(id)?.clone();
+    /// A default keeps the value that it had in the `old` column, so a bare literal gets that column's type.
+    async fn retype_default(&mut self, table: &mut Table, old: &Column) -> Result<()> {
+        let (id, column) = (old.id, table.column_mut(old.id)?.clone());
+        let cannot_cast = |cause: Error| {
+            let (name, ty) = (&column.label, column.ty.plain());
+            error!(DatatypeMismatch, "default for column \"{name}\" cannot be cast automatically to type {ty}")
+                .with_detail(&cause.message)
+        };
         match &column.default {
-            Some(ColumnDefault::Expression(default) | ColumnDefault::Generated(default)) => {
-                let clause = if column.generated().is_some() { Clause::Generated } else { Clause::Default };
-                self.column_value(table, &column, &default.parse()?, clause).map(drop).map_err(|error| {
-                    let (name, ty) = (&column.label, column.ty.plain());
-                    error!(DatatypeMismatch, "default for column \"{name}\" cannot be cast automatically to type {ty}")
-                        .with_detail(&error.message)
-                })
+            Some(ColumnDefault::Generated(value)) => {
+                self.column_value(table, &column, &value.parse()?, Clause::Generated).map(drop).map_err(cannot_cast)
+            }
+            Some(ColumnDefault::Expression(default)) => {
+                let mut written = default.parse()?;
+                if self.row_expression(table, &written, Clause::Default)?.1.ty == Type::Unknown {
+                    written = parse_expression(&format!("{written}::{}", unlimited(&old.ty)))?;
+                }
+                table.column_mut(id)?.default = self.default(table, &column, &written).map_err(cannot_cast)?;
+                Ok(())
             }
             Some(ColumnDefault::Sequence(oid)) => match self.catalog().sequence(*oid).cloned() {
                 Some(sequence) if column.identity.is_some() => {
@@ -96,7 +106,7 @@ impl Change<'_> {
                     self.alter_sequence(&sequence, &[SequenceOption::As(ty)]).await
                 }
                 _ if !column.ty.is_integer() => {
-                    let call = crate::syntax::parse_expression(&format!("nextval('{oid}'::regclass)"))?;
+                    let call = parse_expression(&format!("nextval('{oid}'::regclass)"))?;
                     table.column_mut(id)?.default = self.default(table, &column, &call)?;
                     Ok(())
                 }
@@ -125,6 +135,12 @@ impl Change<'_> {
         }
         Ok(())
     }
+}
+
+/// The name of a type without its length. A bare `character` would have a length of one.
+fn unlimited(ty: &Type) -> String {
+    let name = ty.plain().to_string();
+    if *ty.element().unwrap_or(ty).base() == Type::Bpchar { name.replace("character", "bpchar") } else { name }
 }
 
 /// Whether USING says only `column::ty`, as migrations do whether or not it is needed.

@@ -79,6 +79,7 @@ impl Change<'_> {
 
         let table = Arc::new(table);
         self.editor.reset(table.clone()).await?;
+        self.show_to_session();
         write::fill_table(&self.latest(), &table, &ids, stamped, rows).await.map(drop)
     }
 

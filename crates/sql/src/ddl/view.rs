@@ -1,18 +1,20 @@
 //! CREATE VIEW: binding the query once, and pinning what each of its names means.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use bennu_pg::{Error, Result, bail};
 use bennu_store::ColumnId;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use sqlparser::ast::{self, Expr, SelectItem, TableFactor, VisitMut, VisitorMut};
 
-use super::expression::constants;
+use super::expression::refuse_parameters;
 use super::{Change, column};
 use crate::bind::{BoundQuery, type_of};
-use crate::catalog::{Catalog, Column, Extent, Header, Oid, QualifiedName, Relation, SearchPath, Source, Table, View, ViewColumn, to_ident};
+use crate::catalog::{Catalog, Column, Extent, Header, Object, Oid, QualifiedName, Relation, SearchPath, Source, Table, View, ViewColumn, to_ident};
 use crate::syntax::ddl::{ColumnName, CreateView, ObjectKind};
 use crate::syntax::words::{NAME_BYTES_MAX, fold};
+use crate::write;
 
 impl Change<'_> {
     pub async fn create_view(&mut self, statement: &CreateView) -> Result<()> {
@@ -51,8 +53,13 @@ impl Change<'_> {
             let query = self.add_view_columns(statement, &header).await?;
             (columns, text, sources) = self.view_definition(&query, &[])?;
         }
-        let hides_tenant = self.execution.session.tenant().is_some();
-        self.editor.put(View { header, columns: replacing(&old, columns)?, text, sources, hides_tenant }).await
+        let (hides_tenant, check_option) = (self.execution.session.tenant().is_some(), statement.check_option);
+        let view = Arc::new(View { header, columns: replacing(&old, columns)?, text, sources, hides_tenant, check_option });
+        self.editor.put(Object::View(view.clone())).await?;
+        if check_option.is_some() && !write::is_updatable(&mut self.binder(), &view) {
+            bail!(FeatureNotSupported, "WITH CHECK OPTION is supported only on automatically updatable views");
+        }
+        Ok(())
     }
 
     /// Stores a Phoenix view's own columns in its table, as `"view.column"`, and gives the query that shows them too.
@@ -94,6 +101,7 @@ impl Change<'_> {
     fn view_definition(&self, query: &ast::Query, names: &[String]) -> Result<(Vec<ViewColumn>, String, Vec<Source>)> {
         let mut binder = self.binder();
         let BoundQuery { plan, columns: outputs } = binder.query(query)?;
+        refuse_parameters(&binder)?;
         if names.len() > outputs.len() {
             bail!(SyntaxError, "CREATE VIEW specifies more column names than columns");
         }
@@ -120,7 +128,7 @@ impl Change<'_> {
             expressions.extend(node.expressions());
             Ok(TreeNodeRecursion::Continue)
         })?;
-        self.pin_times(&mut query, &constants(&expressions));
+        self.fix_times(&mut query, &expressions)?;
         let mut sources = pin.sources;
         let accesses = binder.finish()?.accesses;
         for source in &mut sources {

@@ -33,6 +33,8 @@ pub fn shape(tokens: &[TokenWithSpan]) -> Option<(Shape, Vec<String>)> {
     while let Some(token) = rest.next() {
         match token {
             Token::Placeholder(_) => return None,
+            // SELECT INTO is DDL, which takes no parameters.
+            _ if keyword(token) == Keyword::INTO && keyword(&tokens[0].token) == Keyword::SELECT => return None,
             Token::SemiColon => return rest.next().is_none().then_some((shape, literals)),
             _ => {}
         }

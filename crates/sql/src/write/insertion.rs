@@ -7,13 +7,12 @@ use std::sync::Arc;
 use bennu_pg::{Error, Result, bail, error};
 use bennu_store::{Isolation, LockedRows, RowLock};
 
-use super::formula::{Expressions, Formula};
+use super::formula::Formula;
 use super::index::IndexWriter;
 use super::proposal::Proposal;
 use super::rows::{Rows, take_all};
-use super::rules::Rules;
+use super::rules::{Rules, ViewCondition};
 use super::storage::{Cells, Keyed, distinct_runs, require_unchanged};
-use super::violation::Violation;
 use super::writer::RowWriter;
 
 /// A proposal that loses a race goes round again, but then holds the lock that it lost. More rounds than this mean
@@ -23,13 +22,8 @@ const ROUNDS_MAX: usize = 8;
 pub(super) struct Insertion {
     pub proposal: Proposal,
     pub when_present: WhenPresent,
+    /// The WHERE of a view that is upserted into, which every proposed row must meet.
     pub view: Option<ViewCondition>,
-}
-
-/// The WHERE of a view that is upserted into, which every proposed row must meet.
-pub(super) struct ViewCondition {
-    pub name: String,
-    pub condition: Expressions,
 }
 
 pub(super) enum WhenPresent {
@@ -80,14 +74,8 @@ impl Insertion {
 
     pub async fn write(&self, writer: &mut RowWriter<'_>, supplied: Rows) -> Result<()> {
         let rows = self.proposal.complete(writer.rules, supplied, writer.execution)?;
-        if let Some(ViewCondition { name, condition }) = &self.view {
-            let shown = condition.filter(&rows, writer.execution)?;
-            if let Some(row) = (0..rows.len()).find(|&row| shown.positions.get(row) != Some(&row)) {
-                let violation =
-                    Violation { table: writer.rules.table(), rows: &rows, row, execution: writer.execution };
-                let error = error!(WithCheckOptionViolation, "new row violates check option for view \"{name}\"");
-                return Err(violation.with_row(error));
-            }
+        if let Some(view) = &self.view {
+            view.check(writer.rules.table(), &rows, writer.execution)?;
         }
         self.write_complete(writer, rows).await
     }

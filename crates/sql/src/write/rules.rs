@@ -26,6 +26,7 @@ pub(super) struct Rules {
     /// The foreign keys from this table, and those to it.
     pub parents: Vec<Arc<Link>>,
     pub children: Vec<Arc<Link>>,
+    pub views: Vec<ViewCondition>,
     required: Vec<usize>,
     check_names: Vec<String>,
     checks: Expressions,
@@ -33,6 +34,22 @@ pub(super) struct Rules {
     generated_cells: Vec<usize>,
     generators: Expressions,
     row_timestamp: Option<usize>,
+}
+
+/// The WHERE of a view, which rows that are written through it must meet.
+pub(super) struct ViewCondition {
+    pub name: String,
+    pub condition: Expressions,
+}
+
+impl ViewCondition {
+    pub fn check(&self, table: &Table, rows: &Rows, execution: &Execution) -> Result<()> {
+        let verdicts = self.condition.evaluate(rows, execution)?;
+        let first_unmet = |verdicts: &ArrayRef| verdicts.as_boolean().iter().position(|met| met != Some(true));
+        let Some(row) = verdicts.iter().filter_map(first_unmet).min() else { return Ok(()) };
+        let error = error!(WithCheckOptionViolation, "new row violates check option for view \"{}\"", self.name);
+        Err(Violation { table, rows, row, execution }.with_row(error))
+    }
 }
 
 impl Rules {
@@ -60,6 +77,7 @@ impl Rules {
             indexes: indexes.collect::<Result<_>>()?,
             parents: table.foreign_keys().map(|(it, key)| link(table, it, key)).collect::<Result<_>>()?,
             children: children.map(|(child, it, key)| link(child, it, key)).collect::<Result<_>>()?,
+            views: Vec::new(),
             required: (0..table.columns.len()).filter(|&column| !table.columns[column].nullable).collect(),
             check_names: checks.iter().map(|(constraint, _)| constraint.name.clone()).collect(),
             checks: Expressions::new(&row.schema, conditions)?,
@@ -83,6 +101,7 @@ impl Rules {
     /// Whether any of these cells, merged into any sound row, would leave it sound.
     pub fn surely_hold(&self, rows: &Rows) -> bool {
         self.check_names.is_empty()
+            && self.views.is_empty()
             && self.generated.is_empty()
             && self.required.iter().all(|&column| rows.columns[column].null_count() == 0)
     }
@@ -111,7 +130,7 @@ impl Rules {
                 Err(violation(row).check(&self.check_names[check]))
             }
             (Some((row, column)), _) => Err(violation(row).not_null(&self.table().columns[column])),
-            _ => Ok(()),
+            _ => self.views.iter().try_for_each(|view| view.check(self.table(), rows, execution)),
         }
     }
 

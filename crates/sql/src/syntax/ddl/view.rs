@@ -6,8 +6,8 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::pieces::Pieces;
-use super::{ColumnDefinition, Ddl, table};
-use crate::catalog::QualifiedName;
+use super::{ColumnDefinition, Ddl, TableOption, table};
+use crate::catalog::{CheckOption, QualifiedName};
 use crate::error::IntoSql;
 use crate::syntax::words::Words;
 
@@ -22,6 +22,7 @@ pub struct CreateView {
     /// Phoenix's: further columns, which are stored in the table's rows.
     pub added: Vec<ColumnDefinition>,
     pub query: Box<ast::Query>,
+    pub check_option: Option<CheckOption>,
 }
 
 pub(super) fn parse(parser: &mut Parser, replace: bool, temporary: bool) -> Result<Ddl> {
@@ -30,13 +31,24 @@ pub(super) fn parse(parser: &mut Parser, replace: bool, temporary: bool) -> Resu
     let has_types = matches!(parser.peek_tokens(), [Token::LParen, Token::Word(_), Token::Word(_) | Token::Period]);
     let added = if has_types { parser.parenthesized(added_column)? } else { Vec::new() };
     let names = if has_types { Vec::new() } else { parser.optional_list(Words::name)? };
-    if let Some(option) = parser.options()?.first() {
-        return Err(Error::unsupported(format!("view option \"{}\"", option.name)));
+    let mut check_option = None;
+    for TableOption { name, value, .. } in parser.options()? {
+        match (name.as_str(), value.map(|value| value.0.to_lowercase()).unwrap_or_default().as_str()) {
+            ("check_option", "local") => check_option = Some(CheckOption::Local),
+            ("check_option", "cascaded") => check_option = Some(CheckOption::Cascaded),
+            ("security_barrier" | "security_invoker", "false") => {}
+            _ => return Err(Error::unsupported(format!("this value of view option \"{name}\""))),
+        }
     }
     parser.require("AS")?;
     let query = parser.parse_query().sql()?;
-    parser.refuse(&["WITH CHECK OPTION", "WITH LOCAL CHECK OPTION", "WITH CASCADED CHECK OPTION"])?;
-    Ok(Ddl::CreateView(Box::new(CreateView { name, replace, if_not_exists, temporary, names, added, query })))
+    let checks = [
+        ("WITH CHECK OPTION", CheckOption::Cascaded),
+        ("WITH CASCADED CHECK OPTION", CheckOption::Cascaded),
+        ("WITH LOCAL CHECK OPTION", CheckOption::Local),
+    ];
+    let check_option = parser.eat_one_of(&checks).or(check_option);
+    Ok(Ddl::CreateView(Box::new(CreateView { name, replace, if_not_exists, temporary, names, added, query, check_option })))
 }
 
 fn added_column(parser: &mut Parser) -> Result<ColumnDefinition> {

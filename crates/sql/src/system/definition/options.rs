@@ -6,7 +6,8 @@ pub(in crate::system) fn options(relation: &Relation) -> Vec<String> {
     match relation {
         Relation::Table(table) => of_table(table),
         Relation::Index { table, oid } => Vec::from_iter(table.index(*oid).and_then(|index| salt(index.salt_buckets))),
-        Relation::View(_) | Relation::Sequence(_) | Relation::System(_) => Vec::new(),
+        Relation::View(view) => Vec::from_iter(view.check_option.map(|option| format!("check_option={}", option.word()))),
+        Relation::Sequence(_) | Relation::System(_) => Vec::new(),
     }
 }
 

@@ -6,7 +6,7 @@ use bennu_pg::Result;
 
 use super::measures::{bytes, fraction_digits, length, precision, radix, scale};
 use super::yes_or_no;
-use crate::catalog::{Column, ColumnDefault, Identity, Privilege, Relation, Schema, Sequence, SequenceOptions, View};
+use crate::catalog::{CheckOption, Column, ColumnDefault, Identity, Privilege, Relation, Schema, Sequence, SequenceOptions, View};
 use crate::system::SystemTable;
 use crate::system::names::COLLATIONS;
 use crate::system::pg_catalog::kind;
@@ -61,7 +61,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
         system_table! { 13005 views, |viewer| for view in viewer.tables_and_views().filter(|it| kind(it) == 'v') =>
             table_catalog name = viewer.database(), table_schema name = viewer.schema(view.schema()),
             table_name name = view.name(), view_definition varchar = definition(viewer, &view)?,
-            check_option varchar = "NONE", is_updatable varchar = yes_or_no(is_writable(viewer, &view)),
+            check_option varchar = view.check_option.map_or("none", CheckOption::word).to_uppercase(), is_updatable varchar = yes_or_no(is_writable(viewer, &view)),
             is_insertable_into varchar = yes_or_no(is_writable(viewer, &view)), is_trigger_updatable varchar = "NO",
             is_trigger_deletable varchar = "NO", is_trigger_insertable_into varchar = "NO",
         },

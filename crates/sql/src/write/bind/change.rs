@@ -16,7 +16,6 @@ use crate::execute::Query;
 use crate::syntax::write::{Delete, Update};
 use crate::write::change::Change;
 use crate::write::formula::{Formula, project};
-use crate::write::rules::Rules;
 use crate::write::statement::{Operation, Step};
 
 pub(super) fn update(
@@ -50,7 +49,7 @@ fn step(
     values: Vec<Expr>,
     returning: Option<&[ast::SelectItem]>,
 ) -> Result<BoundStep> {
-    let rules = Rules::bind(binder, &destination.table)?;
+    let rules = destination.rules(binder)?;
     let returning = Returning::bind(binder, returning, &found.names)?;
 
     let row = destination.row();

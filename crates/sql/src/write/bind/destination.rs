@@ -14,11 +14,12 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast;
 
 use crate::bind::{Binder, Clause, OutputColumn, Scope, ScopeColumn, has_subquery};
-use crate::catalog::{Extent, Privilege, QualifiedName, Relation, Table, View};
+use crate::catalog::{CheckOption, Extent, Privilege, QualifiedName, Relation, Table, View};
 use crate::syntax::error::at;
 use crate::syntax::words::fold;
 use crate::syntax::write::{Action, Write};
-use crate::write::rules::row_scope;
+use crate::write::formula::Expressions;
+use crate::write::rules::{Rules, ViewCondition, row_scope};
 
 const STAMP: &str = "_ts";
 
@@ -37,6 +38,8 @@ pub(super) struct Destination {
     pub constants: Option<Vec<(usize, Expr)>>,
     /// Where the tenant is in the row, if the connection is a tenant's. It is filled in, and cannot be written.
     tenant: Option<usize>,
+    /// For each condition, its view, and whether a CHECK OPTION holds written rows to it.
+    checks: Vec<(String, bool)>,
     view: Option<Through>,
     /// The views that it is seen through, innermost first, each with where its columns are in the row.
     layers: Vec<(Arc<View>, Vec<Option<usize>>)>,
@@ -85,7 +88,20 @@ impl Destination {
         let scan = binder.hinted_table_relation(&table, &name, hints)?.plan;
         let tenant = binder.tenant_of(&table)?.map(|(position, _)| position);
         let (conditions, constants) = (Vec::new(), Some(Vec::new()));
-        Ok(Self { table, name, scan, conditions, constants, tenant, view: None, layers: Vec::new() })
+        Ok(Self { table, name, scan, conditions, constants, tenant, checks: Vec::new(), view: None, layers: Vec::new() })
+    }
+
+    /// The table's rules, and those of the views' CHECK OPTION.
+    pub fn rules(&self, binder: &mut Binder) -> Result<Rules> {
+        let mut rules = Rules::bind(binder, &self.table)?;
+        for ((name, _), condition) in self.checks.iter().zip(&self.conditions).filter(|(check, _)| check.1) {
+            if has_subquery(condition) {
+                return Err(Error::unsupported("writing through a view that has both CHECK OPTION and a subquery"));
+            }
+            let condition = Expressions::new(self.row(), [condition.clone()])?;
+            rules.views.push(ViewCondition { name: name.clone(), condition });
+        }
+        Ok(rules)
     }
 
     /// Notes that the statement needs a privilege on these columns of the row, and so does the owner of each view.
@@ -150,8 +166,12 @@ impl Destination {
         inner.layers.push((view.clone(), shown));
         if let Some(condition) = &select.selection {
             inner.conditions.push(names.condition(binder, condition)?);
+            inner.checks.push((view.header.name.clone(), view.check_option.is_some()));
             let constants = inner.constants_of(binder, condition, &names)?;
             inner.constants = inner.constants.zip(constants).map(|(inner, own)| [inner, own].concat());
+        }
+        if view.check_option == Some(CheckOption::Cascaded) {
+            inner.checks.iter_mut().for_each(|(_, is_checked)| *is_checked = true);
         }
         Ok(Self { view: Some(Through { view, columns }), ..inner })
     }

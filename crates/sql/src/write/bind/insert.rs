@@ -18,9 +18,9 @@ use crate::execute::Query;
 use crate::syntax::words::fold;
 use crate::syntax::write::{self as syntax, Insert, InsertColumn, Overriding, Present};
 use crate::write::formula::{Expressions, Formula, project};
-use crate::write::insertion::{Arbiter, Assignments, Insertion, Manner, Resolution, ViewCondition, WhenPresent};
+use crate::write::insertion::{Arbiter, Assignments, Insertion, Manner, Resolution, WhenPresent};
 use crate::write::proposal::Proposal;
-use crate::write::rules::{Rules, default_syntax};
+use crate::write::rules::{ViewCondition, default_syntax};
 use crate::write::statement::{Operation, Step};
 
 pub(super) fn bind(
@@ -45,7 +45,7 @@ pub(super) fn bind(
         let condition = Expressions::new(destination.row(), destination.conditions.clone())?;
         view = Some(ViewCondition { name: destination.relation_name().to_owned(), condition });
     }
-    let rules = Rules::bind(binder, &destination.table)?;
+    let rules = destination.rules(binder)?;
     let proposal = Proposal::bind(binder, &rules, supplied)?;
     let when_present = when_present(binder, destination, &proposal, &insert.present)?;
 
