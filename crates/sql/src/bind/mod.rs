@@ -48,6 +48,7 @@ pub struct Binder {
     ctes: Vec<Cte>,
     /// The views being expanded, outermost first.
     views: Vec<Oid>,
+    views_read: usize,
     /// The time as of which the view being expanded is read.
     as_of: Option<Expr>,
     /// Aggregates that are written in a subquery but belong to an outer query, by the name that stands in for them.
@@ -123,6 +124,7 @@ impl Binder {
             levels: Vec::new(),
             ctes: Vec::new(),
             views: Vec::new(),
+            views_read: 0,
             as_of: None,
             outer_aggregates: HashMap::new(),
             table_aliases: HashSet::new(),

@@ -1,7 +1,7 @@
 //! One database at one version: an immutable picture that statements share.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bennu_pg::{Result, error};
 use bennu_store::{ColumnId, TableVersion};
@@ -28,15 +28,18 @@ pub struct Catalog {
     pub(super) relations: BTreeMap<Oid, Relation>,
     /// Relations by schema and then by name.
     pub(super) names: HashMap<Oid, HashMap<String, Oid>>,
+    /// For each object, those that refer to it. It is worked out when DDL first asks.
+    dependents: OnceLock<Arc<HashMap<Oid, Vec<Object>>>>,
 }
 
 impl Catalog {
     pub(super) fn new(version: CatalogVersion, database: Arc<Database>) -> Self {
-        let (databases, roles, schemas, relations, names) = Default::default();
-        Self { version, database, databases, roles, schemas, relations, names }
+        let (databases, roles, schemas, relations, names, dependents) = Default::default();
+        Self { version, database, databases, roles, schemas, relations, names, dependents }
     }
 
     pub(super) fn insert(&mut self, object: Object) {
+        self.dependents.take();
         let oid = object.oid();
         match object {
             Object::Database(database) => {
@@ -55,6 +58,7 @@ impl Catalog {
     }
 
     pub(super) fn remove(&mut self, object: &Object) {
+        self.dependents.take();
         let oid = object.oid();
         self.databases.remove(&oid);
         self.roles.remove(&oid);
@@ -75,11 +79,19 @@ impl Catalog {
 
     /// The objects that refer to this one.
     pub fn dependents(&self, oid: Oid) -> Vec<Object> {
+        self.dependents.get_or_init(|| Arc::new(self.all_dependents())).get(&oid).cloned().unwrap_or_default()
+    }
+
+    fn all_dependents(&self) -> HashMap<Oid, Vec<Object>> {
         let objects = (self.relations().filter_map(Object::of_relation))
             .chain(self.schemas().cloned().map(Object::Schema))
             .chain(self.roles().cloned().map(Object::Role))
             .chain(self.databases().cloned().map(Object::Database));
-        objects.filter(|object| object.references().contains(&oid)).collect()
+        let mut dependents: HashMap<Oid, Vec<Object>> = HashMap::new();
+        for object in objects {
+            object.references().into_iter().for_each(|oid| dependents.entry(oid).or_default().push(object.clone()));
+        }
+        dependents
     }
 
     pub fn version(&self) -> CatalogVersion {

@@ -76,6 +76,9 @@ impl Change<'_> {
         if options.is_empty() {
             return Ok(());
         }
+        if let Relation::View(_) = relation {
+            return Err(Error::unsupported("altering a view's options").with_hint("Use CREATE OR REPLACE VIEW."));
+        }
         let Relation::Table(_) = relation else {
             return options.iter().try_for_each(|option| self.accept_tuning(option));
         };

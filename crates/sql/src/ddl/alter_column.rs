@@ -7,7 +7,7 @@ use bennu_store::value::Datum;
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::Volatility;
 
-use super::constraint::check_table;
+use super::soundness::check_table;
 use super::drop::Target;
 use super::expression::{relabel, volatility};
 use super::rows::Conversions;

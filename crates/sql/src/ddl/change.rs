@@ -1,5 +1,6 @@
 //! One DDL statement in progress, and what its steps share: names, ownership and notices.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -130,6 +131,7 @@ impl<'a> Change<'a> {
     pub fn role_named(&self, name: &RoleName) -> Result<Oid> {
         match name {
             RoleName::Current => Ok(self.role),
+            RoleName::Named(name) if name == "pg_database_owner" => Ok(self.catalog().database().owner),
             RoleName::Named(name) => self.catalog().role_named(name).map(|role| role.oid),
         }
     }
@@ -196,11 +198,9 @@ impl<'a> Change<'a> {
 
     /// A name as PostgreSQL makes one up, `table_columns_label`, that neither a relation nor a constraint has.
     pub fn choose_name(&self, table: &Table, columns: &[&str], label: &str) -> String {
-        let is_free = |name: &String| {
-            self.catalog().relation_in(table.header.schema, name).is_none()
-                && table.constraint(name).is_none()
-                && table.indexes.iter().all(|index| index.name != *name)
-        };
+        let constraints = table.constraints.iter().map(|constraint| &constraint.name);
+        let own: HashSet<&String> = constraints.chain(table.indexes.iter().map(|index| &index.name)).collect();
+        let is_free = |name: &String| !own.contains(name) && self.catalog().relation_in(table.header.schema, name).is_none();
         let labels = std::iter::once(label.to_owned()).chain((1u64..).map(|attempt| format!("{label}{attempt}")));
         labels.map(|label| joined_name(table.name(), &columns.join("_"), &label)).find(is_free).unwrap_or_default()
     }

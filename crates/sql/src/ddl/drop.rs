@@ -3,6 +3,7 @@
 //! Everything that can be dropped is a [`Target`]. Some of its dependents are parts of it and go quietly, as a
 //! column's index does. The others, such as a view of it, stop the statement unless it says CASCADE.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use bennu_pg::{Error, Result, SqlState, bail, error};
@@ -105,9 +106,9 @@ impl Change<'_> {
 
     pub async fn drop_targets(&mut self, named: Vec<Target>, cascade: bool) -> Result<()> {
         let mut doomed = named.clone();
-        let mut seen: std::collections::HashSet<Target> = doomed.iter().copied().collect();
+        let mut seen: HashSet<Target> = doomed.iter().copied().collect();
         let mut uses: Vec<(Target, Target)> = Vec::new();
-        let mut parts = named.clone();
+        let mut parts = seen.clone();
         let mut next = 0;
         while let Some(&target) = doomed.get(next) {
             let dependents = dependents(self.catalog(), target);

@@ -7,11 +7,11 @@ use datafusion::logical_expr::Volatility;
 use sqlparser::ast;
 
 use super::Change;
+use super::soundness::check_index_width;
 use super::expression::{volatility, without_parentheses};
 use crate::bind::Clause;
 use crate::catalog::{Index, IndexKey, IndexTerm, QualifiedName, Relation, Table};
 use crate::syntax::ddl::{CreateIndex, IndexElement, ObjectKind};
-use crate::write;
 
 impl Change<'_> {
     pub async fn create_index(&mut self, statement: &CreateIndex) -> Result<()> {
@@ -21,6 +21,7 @@ impl Change<'_> {
         {
             return Ok(());
         }
+        check_index_width(statement.elements.len() + statement.include.len())?;
         let keys = statement.elements.iter().map(|element| self.index_key(&table, element)).collect::<Result<_>>()?;
         let mut index = Index::new(self.editor.new_oid()?, String::new(), keys);
         (index.unique, index.nulls_equal) = (statement.unique, statement.nulls_equal);
@@ -44,12 +45,17 @@ impl Change<'_> {
 
         table.indexes.push(Arc::new(index));
         let table = self.put_table(table).await?;
-        write::fill_index(&self.reader()?, &table, &table.indexes[table.indexes.len() - 1]).await
+        self.fill_index(&table, &table.indexes[table.indexes.len() - 1]).await
     }
 
     pub fn choose_index_name(&self, table: &Table, index: &Index, label: &str) -> String {
-        let columns = index.columns(table);
-        self.choose_name(table, &columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>(), label)
+        let mut names: Vec<String> = Vec::new();
+        for column in index.columns(table) {
+            let numbered = (1..).map(|number| format!("{}{number}", column.name));
+            let name = std::iter::once(column.name.clone()).chain(numbered).find(|name| !names.contains(name));
+            names.extend(name);
+        }
+        self.choose_name(table, &names.iter().map(String::as_str).collect::<Vec<_>>(), label)
     }
 
     pub fn index_term(&self, table: &Table, written: &ast::Expr) -> Result<IndexTerm> {
@@ -100,7 +106,7 @@ impl Change<'_> {
 
     pub async fn refill(&mut self, table: &Arc<Table>, index: &Index) -> Result<()> {
         self.editor.empty(&index.layout(table).entries).await?;
-        write::fill_index(&self.reader()?, table, index).await
+        self.fill_index(table, index).await
     }
 }
 

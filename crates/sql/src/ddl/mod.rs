@@ -20,10 +20,12 @@ mod role;
 mod rows;
 mod sequence;
 mod sequence_functions;
+mod soundness;
 mod temporary;
 mod times;
 mod truncate;
 mod view;
+mod view_names;
 
 use bennu_pg::Result;
 pub use sequence_functions::{CurrentValues, register};

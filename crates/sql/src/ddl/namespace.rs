@@ -118,6 +118,11 @@ impl Change<'_> {
             (Object::Schema(schema), _) if Catalog::is_system_schema(schema.oid) || schema.temporary_for.is_some() => {
                 bail!(InsufficientPrivilege, "permission denied for schema {name}")
             }
+            (Object::Database(database), [Alteration::Owner(owner)]) => {
+                let owner = self.new_owner(owner)?;
+                self.hand_over_public_schema(database, owner).await?;
+                object.set_owner(owner);
+            }
             (object, [Alteration::Owner(owner)]) => object.set_owner(self.new_owner(owner)?),
             (Object::Database(database), [Alteration::Setting(change)]) => {
                 self.change_setting(&mut Arc::make_mut(database).settings, change)?;
@@ -143,6 +148,16 @@ impl Change<'_> {
             _ => bail!(SyntaxError, "a {} can only be renamed or given another owner", kind.word()),
         }
         self.editor.put(object).await
+    }
+
+    /// As in PostgreSQL, `public` belongs to whoever owns its database, until it is given to another.
+    async fn hand_over_public_schema(&mut self, database: &Database, owner: Oid) -> Result<()> {
+        let mut other = self.editor.in_database(database.oid).await?;
+        let editor = if database.oid == self.catalog().database().oid { &mut self.editor } else { &mut other };
+        let public = editor.catalog().object(oids::PUBLIC_SCHEMA);
+        let Some(mut public) = public.filter(|public| public.owner() == Some(database.owner)) else { return Ok(()) };
+        public.set_owner(owner);
+        editor.describe(public).await
     }
 
     /// A value is tried on this connection's settings, so that none is stored that would keep a client out.

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use bennu_pg::{CastContext, Error, Result, Typed, bail};
-use bennu_store::ColumnId;
+use bennu_store::{ColumnId, Isolation, View};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use futures::TryStreamExt;
 
 use super::Change;
-use super::constraint::check_table;
+use super::soundness::check_table;
 use crate::bind::BoundQuery;
-use crate::catalog::{Column, Relation, Table, quote_identifier};
+use crate::catalog::{Column, Index, Relation, Table, quote_identifier};
 use crate::execute::Execution;
 use crate::syntax::parse_query;
 use crate::write;
@@ -28,6 +28,19 @@ impl Change<'_> {
             return Err(Error::unsupported("DDL that reads a table's rows under bennu.current_scn"));
         }
         Ok(self.latest())
+    }
+
+    /// Gives every row its entry in a new or emptied index.
+    pub async fn fill_index(&self, table: &Arc<Table>, index: &Index) -> Result<()> {
+        let (reader, snapshot) = (self.reader()?, &self.execution.view);
+        let committed = |view: &View| view.table_version(table.storage).map(|version| version.committed);
+        // The entries are of the newest rows, and would show those to a transaction that must keep its snapshot.
+        if reader.transaction.isolation() != Isolation::ReadCommitted
+            && committed(snapshot).is_some_and(|seen| Some(seen) != committed(&reader.view))
+        {
+            bail!(SerializationFailure, "could not serialize access due to concurrent update");
+        }
+        write::fill_index(&reader, table, index).await
     }
 
     /// The first row of a query, if it has one.

@@ -20,6 +20,9 @@ use crate::system;
 /// Each view in a chain takes stack, and a copy of the plans below it.
 const VIEW_DEPTH_MAX: usize = 200;
 
+/// A chain of views that each read the one below twice doubles with every link.
+const VIEWS_READ_MAX: usize = 2_000;
+
 /// A relation's name in FROM, and what follows it.
 pub(super) struct Reference<'a> {
     pub name: &'a ast::ObjectName,
@@ -113,8 +116,9 @@ impl Binder {
 
     /// A view's query sees none of the statement's names. Its tables are read `as_of` the time that the view is.
     fn read_view(&mut self, view: &View, as_of: Option<Expr>) -> Result<Relation> {
-        if self.views.len() == VIEW_DEPTH_MAX {
-            bail!(StatementTooComplex, "views are nested too deeply");
+        self.views_read += 1;
+        if self.views.len() == VIEW_DEPTH_MAX || self.views_read > VIEWS_READ_MAX {
+            bail!(StatementTooComplex, "views are nested too deeply, or read too many times");
         }
         let query = view.query(&self.catalog)?;
         let as_of = as_of.or_else(|| self.as_of.clone());

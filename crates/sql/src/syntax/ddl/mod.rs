@@ -11,7 +11,7 @@ mod show;
 mod table;
 mod view;
 
-use bennu_pg::{Error, Result};
+use bennu_pg::{Error, Result, error};
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
@@ -149,6 +149,7 @@ const MISSING_KINDS: [(&str, &str); 28] = [
     ("POLICY", "Use MULTI_TENANT, or a view."),
     ("PUBLICATION", "Poll changes('table', since)."),
     ("RECURSIVE VIEW", "Use a view over WITH RECURSIVE."),
+    ("EXTENSION", "gen_random_uuid() and sha256() are built in."),
     ("ACCESS METHOD", ""),
     ("AGGREGATE", ""),
     ("CAST", ""),
@@ -156,7 +157,6 @@ const MISSING_KINDS: [(&str, &str); 28] = [
     ("CONSTRAINT TRIGGER", ""),
     ("CONVERSION", ""),
     ("EVENT TRIGGER", ""),
-    ("EXTENSION", ""),
     ("EXTERNAL TABLE", ""),
     ("FOREIGN", ""),
     ("LANGUAGE", ""),
@@ -199,6 +199,7 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
 /// Definitions are stored as text, and sqlparser prints these names as others.
 fn check_printable(token: &Token) -> Result<()> {
     match token {
+        Token::Word(word) if word.value.is_empty() => Err(error!(SyntaxError, "zero-length delimited identifier")),
         Token::Word(word) if word.value.contains("\"\"") || word.value.contains("\\\"") => {
             Err(Error::unsupported("a name in which a double quote follows another, or a backslash,"))
         }

@@ -201,6 +201,8 @@ fn like(parser: &mut Parser) -> Result<Like> {
 pub(super) fn column(parser: &mut Parser) -> Result<ColumnDefinition> {
     let name = parser.column_name()?;
     let ty = parser.column_type()?;
+    // Compression is chosen by family.
+    parser.after("COMPRESSION", |parser| parser.one_of(&[("pglz", ()), ("lz4", ()), ("default", ())]))?;
     let mut column = ColumnDefinition { name, ty, nullable: None, default: None, constraints: Vec::new() };
     while !sees_key_list(parser) {
         parser.collation()?;
@@ -214,6 +216,7 @@ pub(super) fn column(parser: &mut Parser) -> Result<ColumnDefinition> {
                 bail!(SyntaxError, "multiple default values specified for column \"{}\"", column.name);
             }
         } else if let Some(rule) = column_rule(parser, &column.name)? {
+            index_tuning(parser, &rule)?;
             refuse_deferring(parser)?;
             column.constraints.push(ConstraintDefinition { name, rule, not_valid: false });
         } else if name.is_some() {
@@ -290,6 +293,7 @@ pub(super) fn table_constraint(parser: &mut Parser) -> Result<ConstraintDefiniti
         let columns = parser.parenthesized(Pieces::column_name)?;
         references(parser, columns)?
     };
+    index_tuning(parser, &rule)?;
     refuse_deferring(parser)?;
     Ok(ConstraintDefinition { name, rule, not_valid: parser.eat("NOT VALID") })
 }
@@ -347,6 +351,18 @@ pub(super) fn timing(parser: &mut Parser) -> Result<Timing> {
         (Some(true), false) => Ok(Timing::Immediate),
         _ => Ok(Timing::NotDeferrable),
     }
+}
+
+/// How PostgreSQL would lay out a constraint's index.
+fn index_tuning(parser: &mut Parser, rule: &RuleDefinition) -> Result<()> {
+    if !matches!(rule, RuleDefinition::PrimaryKey(_) | RuleDefinition::Unique { .. }) {
+        return Ok(());
+    }
+    let options = parser.after("WITH", |parser| parser.parenthesized(Pieces::option))?.unwrap_or_default();
+    if let Some(unknown) = options.iter().find(|option| !["fillfactor", "deduplicate_items"].contains(&&*option.name)) {
+        bail!(InvalidParameterValue, "unrecognized parameter \"{}\"", unknown.name);
+    }
+    parser.after("USING INDEX", Pieces::tablespace).map(drop)
 }
 
 fn refuse_deferring(parser: &mut Parser) -> Result<()> {

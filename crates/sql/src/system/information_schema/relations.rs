@@ -61,7 +61,8 @@ pub(super) fn tables() -> Vec<SystemTable> {
         system_table! { 13005 views, |viewer| for view in viewer.tables_and_views().filter(|it| kind(it) == 'v') =>
             table_catalog name = viewer.database(), table_schema name = viewer.schema(view.schema()),
             table_name name = view.name(), view_definition varchar = definition(viewer, &view)?,
-            check_option varchar = view.check_option.map_or("none", CheckOption::word).to_uppercase(), is_updatable varchar = yes_or_no(is_writable(viewer, &view)),
+            check_option varchar = check_option(&view),
+            is_updatable varchar = yes_or_no(is_writable(viewer, &view)),
             is_insertable_into varchar = yes_or_no(is_writable(viewer, &view)), is_trigger_updatable varchar = "NO",
             is_trigger_deletable varchar = "NO", is_trigger_insertable_into varchar = "NO",
         },
@@ -107,6 +108,11 @@ fn table_type(viewer: &Viewer, table: &Relation) -> &'static str {
         'v' => "VIEW",
         _ => "BASE TABLE",
     }
+}
+
+fn check_option(view: &Relation) -> String {
+    let option = if let Relation::View(view) = view { view.check_option } else { None };
+    option.map_or("none", CheckOption::word).to_uppercase()
 }
 
 fn is_writable(viewer: &Viewer, table: &Relation) -> bool {
