@@ -35,7 +35,7 @@ public class JdbcTest {
         expect(List.of("shelf A", "slot A", "title A", "added D"),
             rows(schema.getIndexInfo(null, "public", "books", false, true), "COLUMN_NAME", "ASC_OR_DESC"));
         expect(true, rows(schema.getTypeInfo(), "TYPE_NAME").containsAll(List.of("int4", "numeric", "jsonb")));
-        expect(true, schema.getSQLKeywords().contains("vacuum"));
+        expect(true, schema.getSQLKeywords().contains("ilike"));
     }
 
     static void aResultNamesItsSource(Connection connection) throws SQLException {

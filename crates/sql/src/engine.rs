@@ -84,6 +84,12 @@ impl Engine {
         })))
     }
 
+    /// Fills a folder that holds no store from what `BACKUP TO STDOUT` gave.
+    pub async fn restore(folder: &Path, backup: impl std::io::Read + Send + 'static) -> Result<()> {
+        let folder = folder.to_owned();
+        off_the_runtime(move || Store::restore(&folder, backup).sql()).await
+    }
+
     /// Starts a connection. The caller has already authenticated the user.
     pub async fn connect(&self, login: Login) -> Result<Connection> {
         let first = self.newest_catalog(oids::FIRST_DATABASE).await?;

@@ -40,4 +40,4 @@ pub use store::Store;
 pub use table::{ColumnId, ColumnSpec, FamilyId, FamilySpec, TableId, TableSpec};
 pub use time::{Clock, ManualClock, SystemClock, TimeRange, Timestamp};
 pub use transaction::{Erasure, Isolation, LockedRows, Put, RowState, Savepoint, Transaction};
-pub use upkeep::Verification;
+pub use upkeep::{Backup, Verification};

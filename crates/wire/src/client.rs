@@ -3,6 +3,7 @@
 //! Replies are read one at a time, so a result of any size streams. After an error a client is only good to close.
 
 use std::path::Path;
+use std::time::Duration;
 
 use bennu_sql::pg::{Error, Result, SqlState, Type, bail, error, utf8};
 use bennu_sql::{Connection, OutputColumn};
@@ -40,7 +41,8 @@ impl Client {
     pub async fn in_process(mut connection: Connection) -> Result<Self> {
         let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
         let server = tokio::spawn(async move {
-            if let Err(error) = Conversation::new(&mut Socket::new(theirs), &mut connection).run().await {
+            if let Err(error) = Conversation::new(&mut Socket::new(theirs), &mut connection, Duration::MAX).run().await
+            {
                 tracing::debug!(%error, "connection ended");
             }
             connection.close().await;

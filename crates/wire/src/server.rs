@@ -32,6 +32,8 @@ const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 pub struct ServerOptions {
     pub max_connections: usize,
     pub tls: Option<Tls>,
+    /// Statements that take at least this long are logged.
+    pub slow: Duration,
     /// A password to store for the superuser, in place of any that it has.
     pub password: Option<String>,
 }
@@ -43,7 +45,7 @@ impl ServerOptions {
 
 impl Default for ServerOptions {
     fn default() -> Self {
-        Self { max_connections: Self::DEFAULT_MAX_CONNECTIONS, tls: None, password: None }
+        Self { max_connections: Self::DEFAULT_MAX_CONNECTIONS, tls: None, slow: Duration::MAX, password: None }
     }
 }
 
@@ -51,6 +53,7 @@ impl Default for ServerOptions {
 pub struct Server {
     listener: TcpListener,
     sockets_max: usize,
+    slow: Duration,
     clients: Arc<Clients>,
     gate: Arc<Gate>,
 }
@@ -72,7 +75,7 @@ impl Server {
         let sockets_max = options.max_connections.saturating_add(EXTRA_SOCKETS);
         let clients = Clients::new(options.max_connections);
         let gate = Gate::new(engine, Arc::clone(&clients), options.tls, is_local);
-        Ok(Self { listener, sockets_max, clients, gate: Arc::new(gate) })
+        Ok(Self { listener, sockets_max, slow: options.slow, clients, gate: Arc::new(gate) })
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -89,7 +92,7 @@ impl Server {
                 () = &mut shutdown => break,
                 Some(_) = tasks.join_next() => {}
                 accepted = self.listener.accept(), if tasks.len() < self.sockets_max => match accepted {
-                    Ok((stream, peer)) => drop(tasks.spawn(serve(Arc::clone(&self.gate), stream, peer))),
+                    Ok((stream, peer)) => drop(tasks.spawn(serve(Arc::clone(&self.gate), stream, peer, self.slow))),
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
                         sleep(ACCEPT_RETRY_DELAY).await;
@@ -106,13 +109,13 @@ impl Server {
     }
 }
 
-async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: SocketAddr) {
+async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: SocketAddr, slow: Duration) {
     // Replies are already gathered into one write, so the kernel's own gathering would only delay them.
     if let Err(error) = stream.set_nodelay(true) {
         tracing::debug!(%peer, %error, "cannot set TCP_NODELAY");
     }
     let mut socket = Socket::new(stream);
-    let Err(error) = converse(&gate, &mut socket).await else { return };
+    let Err(error) = converse(&gate, &mut socket, slow).await else { return };
     match error.state {
         SqlState::ConnectionFailure | SqlState::AdminShutdown => tracing::debug!(%peer, %error, "connection ended"),
         state => tracing::warn!(%peer, %state, error = ?error.message, "connection closed"),
@@ -124,12 +127,12 @@ async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: SocketAddr) {
 }
 
 /// Any error ends the connection.
-async fn converse(gate: &Gate, socket: &mut Socket) -> Result<()> {
+async fn converse(gate: &Gate, socket: &mut Socket, slow: Duration) -> Result<()> {
     let login = timeout(LOGIN_TIMEOUT, gate.log_in(socket)).await;
     let Some((mut connection, admission)) = login.map_err(|_| error!(QueryCanceled, "login timed out"))?? else {
         return Ok(());
     };
-    let ending = Conversation::new(socket, &mut connection).run().await;
+    let ending = Conversation::new(socket, &mut connection, slow).run().await;
     drop(admission);
     connection.close().await;
     ending

@@ -193,6 +193,7 @@ fn report_fields(severity: &str, report: &Error) -> Vec<(u8, String)> {
         (b't', report.table.as_deref()),
         (b'c', report.column.as_deref()),
         (b'n', report.constraint.as_deref()),
+        (b'R', report.routine.as_deref()),
     ];
     // A message may quote bad input, in which a zero byte would end the field and begin another.
     fields.into_iter().filter_map(|(code, text)| Some((code, text?.replace('\0', "\\000")))).collect()

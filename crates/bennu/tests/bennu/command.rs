@@ -16,6 +16,7 @@ trials![
     verify_tells_a_sound_folder_from_a_damaged_or_missing_one,
     without_a_password_only_loopback_is_served,
     a_password_is_asked_of_everyone,
+    slow_statements_are_logged_without_passwords,
     a_bad_size_is_refused,
 ];
 
@@ -133,7 +134,31 @@ async fn a_password_is_asked_of_everyone() -> Outcome {
     server.config.password("wrong");
     assert_eq!(server.connect().await.err().as_ref().and_then(|error| error.code()), Some(&SqlState::INVALID_PASSWORD));
     server.config.password("phoenix");
-    Ok(server.connect().await?.batch_execute("SELECT 1").await?)
+    server.connect().await?.batch_execute("CREATE ROLE ann LOGIN PASSWORD 'ash'; CREATE ROLE bob LOGIN").await?;
+
+    // The password outlives the variable, and a role that has none cannot get in.
+    server.stop("KILL").await?;
+    let mut server = Server::start(&mut serve(&folder)).await?;
+    assert!(server.connect().await.is_err());
+    for (user, password, may) in
+        [("bennu", "phoenix", true), ("ann", "ash", true), ("ann", "phoenix", false), ("bob", "", false)]
+    {
+        server.config.user(user).password(password).dbname("bennu");
+        assert_eq!(server.connect().await.is_ok(), may, "{user} {password}");
+    }
+    Ok(())
+}
+
+async fn slow_statements_are_logged_without_passwords() -> Outcome {
+    let (folder, log) = (TempDir::new()?, tempfile::NamedTempFile::new()?);
+    let mut command = serve(&folder);
+    let server = Server::start(command.arg("--slow-ms=0").env("BENNU_LOG", "warn").stderr(log.reopen()?)).await?;
+    let client = server.connect().await?;
+    client.batch_execute("SELECT 'two\nlines'").await?;
+    client.batch_execute("CREATE ROLE ann PASSWORD 'ash'").await?;
+    let log = std::fs::read_to_string(log)?;
+    assert!(log.lines().count() == 2 && log.contains(r"SELECT 'two\nlines'") && !log.contains("ash'"), "{log}");
+    Ok(())
 }
 
 async fn a_bad_size_is_refused() -> Outcome {

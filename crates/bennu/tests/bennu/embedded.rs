@@ -98,9 +98,11 @@ async fn a_transaction_with_a_failed_statement_does_not_commit() -> Outcome {
 }
 
 async fn an_abandoned_call_leaves_nothing_behind() -> Outcome {
-    let (_folder, _database, mut connection) = fixture().await?;
+    let (_folder, database, mut connection) = fixture().await?;
+    let mut holder = database.connect().await?;
+    holder.execute_script("BEGIN; INSERT INTO t VALUES (9)").await?;
     drop(connection.stream("INSERT INTO t VALUES (1) RETURNING k", &[]).await?);
-    let slow = connection.execute_script("INSERT INTO t VALUES (2); SELECT pg_sleep(600)");
+    let slow = connection.execute_script("INSERT INTO t VALUES (2); INSERT INTO t VALUES (9)");
     assert!(tokio::time::timeout(Duration::from_millis(300), slow).await.is_err());
 
     // Within a transaction, though, reading part of a result does no harm.

@@ -2,9 +2,11 @@
 //!
 //! Scripts are found at run time, each as a test of its own, so this binary has its own `main`.
 
+mod backups;
 mod command;
 mod crashes;
 mod embedded;
+mod files;
 mod process;
 mod scripts;
 mod writes;
@@ -43,8 +45,18 @@ fn trial<F: Future<Output = Outcome>>(name: String, test: impl FnOnce() -> F + S
 fn main() {
     let mut trials = scripts::trials();
     if scripts::is_ordinary_run() {
-        trials
-            .extend([embedded::trials(), command::trials(), crashes::trials(), writes::trials()].into_iter().flatten());
+        trials.extend(
+            [
+                embedded::trials(),
+                command::trials(),
+                files::trials(),
+                backups::trials(),
+                crashes::trials(),
+                writes::trials(),
+            ]
+            .into_iter()
+            .flatten(),
+        );
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

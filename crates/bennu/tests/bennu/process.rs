@@ -1,8 +1,9 @@
 //! The `bennu` binary as a child process, on a scratch folder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 
+use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio_postgres::{Client, Config, NoTls};
@@ -11,10 +12,41 @@ use crate::Outcome;
 
 /// `bennu SUBCOMMAND --data FOLDER`. The variable `BENNU` names another build to test.
 pub fn bennu(subcommand: &str, folder: impl AsRef<Path>) -> Command {
-    let mut command = Command::new(std::env::var_os("BENNU").unwrap_or_else(|| env!("CARGO_BIN_EXE_bennu").into()));
-    command.arg(subcommand).arg("--data").arg(folder.as_ref()).env_remove("BENNU_PASSWORD").env("BENNU_LOG", "error");
-    command.kill_on_drop(true);
+    let mut command = binary();
+    command.arg(subcommand).arg("--data").arg(folder.as_ref());
     command
+}
+
+fn binary() -> Command {
+    let mut command = Command::new(std::env::var_os("BENNU").unwrap_or_else(|| env!("CARGO_BIN_EXE_bennu").into()));
+    command.env_remove("BENNU_PASSWORD").env("BENNU_LOG", "error").kill_on_drop(true);
+    command
+}
+
+/// A folder to work in, whose `bennu-data` is the default store.
+pub struct Desk(pub TempDir);
+
+impl Desk {
+    pub fn new() -> Outcome<Self> {
+        Ok(Self(TempDir::new()?))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Outcome {
+        Ok(std::fs::write(self.path(name), contents)?)
+    }
+
+    pub async fn run(&self, arguments: &[&str]) -> Outcome<Finished> {
+        Finished::run(binary().args(arguments).current_dir(&self.0), b"").await
+    }
+
+    /// What SQL gives in the default store, as CSV.
+    pub async fn sql(&self, sql: &str) -> Outcome<String> {
+        Ok(self.run(&["sql", "--format=csv", "-c", sql]).await?.output())
+    }
 }
 
 /// `bennu serve` on a free port.
@@ -69,6 +101,10 @@ impl Server {
         let mut config = Config::new();
         config.host("127.0.0.1").port(port.parse()?).user("bennu");
         Ok(Self { child, config })
+    }
+
+    pub fn url(&self, login: &str) -> String {
+        format!("--url=postgres://{login}@127.0.0.1:{}/bennu", self.config.get_ports()[0])
     }
 
     pub async fn connect(&self) -> Result<Client, tokio_postgres::Error> {

@@ -48,6 +48,8 @@ pub struct ErrorFields {
     pub table: Option<String>,
     pub column: Option<String>,
     pub constraint: Option<String>,
+    /// The name of the function in PostgreSQL that raises this error, where drivers act on that.
+    pub routine: Option<String>,
 }
 
 macro_rules! setters {
@@ -73,6 +75,7 @@ impl Error {
             table: None,
             column: None,
             constraint: None,
+            routine: None,
         }))
     }
 
@@ -108,6 +111,7 @@ impl Error {
         with_table table,
         with_column column,
         with_constraint constraint,
+        with_routine routine,
     }
 
     /// Sets the position unless one is known already: the innermost is the most exact.

@@ -7,7 +7,7 @@ use bennu_store::Isolation;
 use datafusion::common::ScalarValue;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::outcome::{Batches, next_with_rows};
+use super::outcome::{Batches, Outflow, next_with_rows};
 use super::prepared::Plan;
 use super::{Connection, CopyIn, CopyOut, Outcome, Prepared, Rows, Tag, TransactionStatus};
 use crate::execute::{Execution, Query};
@@ -69,6 +69,7 @@ impl Connection {
         let tag = match statement {
             Statement::Control(_) | Statement::Plannable(_) => unreachable!("dispatch runs these itself"),
             Statement::Copy(copy) => return self.run_copy(copy).await,
+            Statement::Backup => return self.backup().await,
             Statement::Setting(setting) => {
                 if matches!(setting, Setting::Set { name, .. } if name == "role") {
                     let transaction = self.transaction().store.clone();
@@ -147,7 +148,7 @@ impl Connection {
                     return Ok(Outcome::CopyIn(CopyIn { loader: loader.into(), interrupt }));
                 }
                 Some(copy::Copy::Out(unloader)) => {
-                    return Ok(Outcome::CopyOut(CopyOut { unloader: unloader.into(), interrupt }));
+                    return Ok(Outcome::CopyOut(CopyOut { outflow: Outflow::Rows(unloader.into()), interrupt }));
                 }
                 None => {}
             }

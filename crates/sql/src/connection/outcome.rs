@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, StringViewArray};
 use arrow::datatypes::Schema;
 use bennu_pg::{Result, Type};
+use bennu_store::Backup;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
@@ -13,6 +14,7 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use super::{Interrupt, Session};
 use crate::bind::OutputColumn;
 use crate::copy;
+use crate::error::IntoSql;
 
 pub enum Outcome {
     /// The text held no statement.
@@ -143,26 +145,45 @@ impl CopyIn {
     }
 }
 
-/// A COPY whose bytes are computed as they are read.
+/// A COPY, or a backup, whose bytes are computed as they are read.
 pub struct CopyOut {
-    pub(super) unloader: Box<copy::Unloader>,
+    pub(super) outflow: Outflow,
     pub(super) interrupt: Interrupt,
+}
+
+pub(super) enum Outflow {
+    Rows(Box<copy::Unloader>),
+    Backup(Box<Backup>),
 }
 
 impl CopyOut {
     pub fn is_binary(&self) -> bool {
-        self.unloader.is_binary()
+        match &self.outflow {
+            Outflow::Rows(unloader) => unloader.is_binary(),
+            Outflow::Backup(_) => true,
+        }
     }
 
     pub fn column_count(&self) -> usize {
-        self.unloader.column_count()
+        match &self.outflow {
+            Outflow::Rows(unloader) => unloader.column_count(),
+            Outflow::Backup(_) => 0,
+        }
     }
 
     pub async fn next(&mut self) -> Result<Option<copy::Chunk>> {
-        self.interrupt.guard(self.unloader.next()).await
+        match &mut self.outflow {
+            Outflow::Rows(unloader) => self.interrupt.guard(unloader.next()).await,
+            Outflow::Backup(backup) => {
+                Ok(self.interrupt.guard(async { backup.next().await.sql() }).await?.map(copy::Chunk::whole))
+            }
+        }
     }
 
     pub fn tag(&self) -> Tag {
-        Tag::Counted("COPY", self.unloader.rows())
+        match &self.outflow {
+            Outflow::Rows(unloader) => Tag::Counted("COPY", unloader.rows()),
+            Outflow::Backup(_) => Tag::Command("BACKUP"),
+        }
     }
 }

@@ -123,7 +123,9 @@ impl Prepared {
         let bound = Arc::new(Bound::new(plannable, &self.parameter_types, execution)?);
         let is_retyped = |before: &Arc<Bound>| !before.plan.column_types().eq(bound.plan.column_types());
         if self.preparer == Preparer::Client && kept.as_ref().is_some_and(is_retyped) {
-            bail!(FeatureNotSupported, "cached plan must not change result type");
+            // asyncpg and JDBC know this error by its routine, and then prepare the statement again.
+            let stale = error!(FeatureNotSupported, "cached plan must not change result type");
+            return Err(stale.with_routine("RevalidateCachedQuery"));
         }
         *kept = Some(bound.clone());
         Ok(bound)

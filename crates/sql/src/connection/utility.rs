@@ -7,6 +7,7 @@ use datafusion::common::{DFSchema, ScalarValue};
 use futures::TryStreamExt;
 
 use super::dispatch::batches;
+use super::outcome::{CopyOut, Outflow};
 use super::prepared::{Plan, Preparer};
 use super::settings::Scope;
 use super::transaction::outside_block;
@@ -213,6 +214,16 @@ impl Connection {
 
     pub(super) async fn drop_temporary_tables(&mut self) -> Result<()> {
         ddl::drop_temporary(&self.begin_execution(Arc::default()).await?).await
+    }
+
+    pub(super) async fn backup(&mut self) -> Result<Outcome> {
+        self.require_own_transaction("BACKUP")?;
+        let engine = self.session.engine();
+        if !engine.newest_catalog(self.session.database()).await?.is_superuser(self.session.current_role()) {
+            bail!(InsufficientPrivilege, "must be a superuser to make a backup");
+        }
+        let outflow = Outflow::Backup(engine.store().backup().await.sql()?.into());
+        Ok(Outcome::CopyOut(CopyOut { outflow, interrupt: self.interrupt() }))
     }
 
     pub(super) async fn upkeep(&mut self, upkeep: &Upkeep) -> Result<Tag> {

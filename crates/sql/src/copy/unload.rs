@@ -20,6 +20,11 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// Bytes that are sent as one message.
+    pub fn whole(bytes: Vec<u8>) -> Self {
+        Self { ends: vec![bytes.len()], bytes: bytes.into() }
+    }
+
     pub fn bytes(&self) -> &Bytes {
         &self.bytes
     }

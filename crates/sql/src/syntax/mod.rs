@@ -49,6 +49,7 @@ pub enum Statement {
     /// Pools send it to reset a connection. There is never a LISTEN to undo.
     Unlisten,
     Upkeep(utility::Upkeep),
+    Backup,
 }
 
 /// A statement that is bound to a plan, and may have parameters.

@@ -79,6 +79,9 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Statement>> {
             parser.name()?;
         }
         Statement::Unlisten
+    } else if parser.eat("BACKUP") {
+        parser.require("TO STDOUT")?;
+        Statement::Backup
     } else if parser.eat("CHECKPOINT") {
         Statement::Upkeep(Upkeep::Checkpoint)
     } else if parser.eat("VACUUM") {

@@ -12,6 +12,10 @@ const C_COLLATION: Oid = 950;
 /// All of them sort text by its bytes.
 pub(super) const COLLATIONS: [(Oid, &str); 3] = [(DEFAULT_COLLATION, "default"), (C_COLLATION, "C"), (951, "POSIX")];
 
+/// No value here has these types, but tools name them to leave functions out of their lists.
+const RESULT_TYPES: [(Oid, &str); 4] =
+    [(2275, "cstring"), (2279, "trigger"), (2281, "internal"), (3838, "event_trigger")];
+
 /// The collation of a type's values, or 0.
 pub(super) fn collation_of(ty: &Type) -> Oid {
     match ty.entry().ty {
@@ -26,7 +30,10 @@ pub fn object_name(catalog: &Catalog, path: &SearchPath, kind: Reg, oid: Oid) ->
     let procedure = |is_operator| Procedure::with_oid(oid).filter(|it| it.is_operator() == is_operator);
     Some(match kind {
         Reg::Class => catalog.shortest_name(path, &catalog.relation(oid)?),
-        Reg::Type => Type::from_oid(oid)?.to_string(),
+        Reg::Type => match RESULT_TYPES.iter().find(|ty| ty.0 == oid) {
+            Some((_, name)) => (*name).to_owned(),
+            None => Type::from_oid(oid)?.to_string(),
+        },
         Reg::Namespace => quote_identifier(&catalog.schema(oid)?.name).into(),
         Reg::Role => quote_identifier(&catalog.role(oid)?.name).into(),
         Reg::Collation => format!("\"{}\"", COLLATIONS.iter().find(|collation| collation.0 == oid)?.1),
@@ -49,7 +56,10 @@ pub fn object_oid(catalog: &Catalog, path: &SearchPath, kind: Reg, text: &str) -
     };
     match kind {
         Reg::Class => Ok(catalog.resolve(path, &name()?)?.oid()),
-        Reg::Type => Ok(Type::parse(text)?.oid()),
+        Reg::Type => match RESULT_TYPES.iter().find(|ty| ty.1 == text.trim_start_matches("pg_catalog.")) {
+            Some((oid, _)) => Ok(*oid),
+            None => Ok(Type::parse(text)?.oid()),
+        },
         Reg::Namespace => Ok(catalog.schema_named(path, &bare_name()?)?.oid),
         Reg::Role => Ok(catalog.role_named(&bare_name()?)?.oid),
         Reg::Collation => {

@@ -146,6 +146,11 @@ impl Objects {
         Ok(bytes.filter(|bytes| crc32fast::hash(bytes) == extent.checksum))
     }
 
+    /// Appends a piece of the block space, unchecked. False if there is none.
+    pub fn read_piece(&self, key: PieceKey, into: &mut Vec<u8>) -> Result<bool> {
+        self.reading(|disk| disk.read(Space::Blocks, key, into))
+    }
+
     fn read_range(&self, space: Space, id: ObjectId, offset: u64, length: u64) -> Result<Option<Vec<u8>>> {
         let skipped = (offset % PIECE_BYTES as u64) as usize;
         let end = skipped.saturating_add(length as usize);

@@ -1,10 +1,11 @@
-//! Upkeep: checkpoints, compaction, recovery and verification.
+//! Upkeep: checkpoints, compaction, recovery, verification and backups.
 //!
 //! One thread flushes and another compacts, so that a long compaction never holds up a flush. Neither changes what any
 //! reader sees, and neither waits for a transaction.
 //!
 //! Locks are taken in this order: `compacting`, `checkpoint`, the log's tail.
 
+mod backup;
 mod checkpoint;
 mod compaction;
 mod manifest;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+pub use backup::Backup;
 pub(crate) use manifest::Checkpoint;
 pub(crate) use recovery::recover;
 pub(crate) use rewrite::Rewrite;

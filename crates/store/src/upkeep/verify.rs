@@ -55,7 +55,7 @@ impl Verification {
     }
 }
 
-fn verify_run(run: &Run, spec: &TableSpec, reader: &Reader) -> Result<()> {
+pub(super) fn verify_run(run: &Run, spec: &TableSpec, reader: &Reader) -> Result<()> {
     let require = |holds: bool, why: &str| if holds { Ok(()) } else { Err(run.blame(spec)(Error::corrupt("", why))) };
     run.check_index(spec, reader.objects)?;
     for section in Section::ALL {
@@ -63,12 +63,21 @@ fn verify_run(run: &Run, spec: &TableSpec, reader: &Reader) -> Result<()> {
         let blocks = run.blocks(section);
         require(blocks.is_sorted_by(|left, right| in_order(&left.last_key, &right.first_key)), "its blocks overlap")?;
         for (place, block) in blocks.iter().enumerate() {
-            section.parts(spec).into_iter().try_for_each(|part| run.part(section, place, part, spec, reader).map(drop))?;
+            section
+                .parts(spec)
+                .into_iter()
+                .try_for_each(|part| run.part(section, place, part, spec, reader).map(drop))?;
             let keys = run.keys(section, place, spec, reader)?;
             let bounds = (keys.value(0), keys.value(keys.len() - 1));
             require(bounds == (&*block.first_key, &*block.last_key), "a block's keys differ from its index")?;
-            require(keys.iter().flatten().is_sorted_by(|left, right| in_order(left, right)), "its keys are out of order")?;
-            require(keys.iter().flatten().all(|key| run.may_contain(KeyHash::of(key))), "its Bloom filter lacks a key")?;
+            require(
+                keys.iter().flatten().is_sorted_by(|left, right| in_order(left, right)),
+                "its keys are out of order",
+            )?;
+            require(
+                keys.iter().flatten().all(|key| run.may_contain(KeyHash::of(key))),
+                "its Bloom filter lacks a key",
+            )?;
         }
     }
     Ok(())

@@ -9,7 +9,7 @@ mod rows;
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bennu_sql::pg::{Error, Result, SqlState, bail, error};
 use bennu_sql::{Connection, Interrupt, Outcome, Tag, TransactionStatus};
@@ -25,6 +25,7 @@ use crate::socket::{Frame, MESSAGE_BYTES_MAX, Socket};
 
 /// Work that has run this long is given up if its client goes. Shorter work is finished, as PostgreSQL would.
 const WATCH_CLIENT_AFTER: Duration = Duration::from_secs(1);
+const LOGGED_CHARACTERS_MAX: usize = 1000;
 
 pub struct Conversation<'a> {
     client: Client<'a>,
@@ -32,12 +33,14 @@ pub struct Conversation<'a> {
     portals: Portals,
     /// After an error in an extended query, its remaining messages are dropped.
     skipping_to_sync: bool,
+    /// A message that takes at least this long to answer has its statement logged.
+    slow: Duration,
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(socket: &'a mut Socket, connection: &'a mut Connection) -> Self {
+    pub fn new(socket: &'a mut Socket, connection: &'a mut Connection, slow: Duration) -> Self {
         let client = Client { socket, interrupt: connection.interrupt(), out_of_step: false };
-        Self { client, connection, portals: Portals::default(), skipping_to_sync: false }
+        Self { client, connection, portals: Portals::default(), skipping_to_sync: false, slow }
     }
 
     /// Answers messages until the client says goodbye. An error is one that ends the connection.
@@ -79,10 +82,14 @@ impl<'a> Conversation<'a> {
 
     /// Answers one message, or reports why it could not. Gives whether it succeeded.
     async fn attempt(&mut self, frame: Frame) -> Result<bool> {
+        let (started, runs_statement) = (Instant::now(), matches!(frame.kind(), b'Q' | b'E'));
         // A panic fails the transaction like any error, so nothing that it left half done is seen again.
         let answered = AssertUnwindSafe(self.answer(frame)).catch_unwind().await;
         let answered =
             answered.unwrap_or_else(|_| Err(Error::internal("internal error; the server's log has details")));
+        if runs_statement && started.elapsed() >= self.slow {
+            self.log_slow_statement(started.elapsed());
+        }
         self.send_notices()?;
         let Err(error) = answered else { return Ok(true) };
         self.connection.fail();
@@ -91,6 +98,15 @@ impl<'a> Conversation<'a> {
         }
         self.client.socket.send_error("ERROR", &error)?;
         Ok(false)
+    }
+
+    fn log_slow_statement(&self, took: Duration) {
+        let session = self.connection.session();
+        let statement: String = session.activity().statement.chars().take(LOGGED_CHARACTERS_MAX).collect();
+        let is_secret = statement.to_ascii_lowercase().contains("password");
+        let statement = if is_secret { "(left out, as it may hold a password)" } else { &statement };
+        let (pid, user, database) = (session.process_id(), session.user(), session.database_name());
+        tracing::warn!(pid, user, database, milliseconds = took.as_millis(), statement, "slow statement");
     }
 
     async fn answer(&mut self, frame: Frame) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The `bennu` command: its arguments, and the runtime that each subcommand runs on.
 
+mod backup;
 mod export;
 mod files;
 mod folder;
@@ -34,6 +35,8 @@ enum Command {
     Sql(sql::Arguments),
     Load(load::Arguments),
     Export(export::Arguments),
+    Backup(backup::BackupArguments),
+    Restore(backup::RestoreArguments),
     Verify(verify::Arguments),
 }
 
@@ -44,6 +47,8 @@ impl Command {
             Self::Sql(arguments) => sql::run(arguments).await,
             Self::Load(arguments) => load::run(arguments).await,
             Self::Export(arguments) => export::run(arguments).await,
+            Self::Backup(arguments) => backup::back_up(arguments).await,
+            Self::Restore(arguments) => backup::restore(arguments).await,
             Self::Verify(arguments) => verify::run(arguments).await,
         }
     }

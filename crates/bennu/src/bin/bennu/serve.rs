@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use bennu_sql::pg::{Result, bail};
 use bennu_wire::{Server, ServerOptions, Tls};
@@ -13,8 +14,8 @@ use crate::folder::Folder;
 
 /// Serve the Postgres protocol, until SIGINT or SIGTERM
 ///
-/// The superuser `bennu` takes its password from the variable BENNU_PASSWORD. Until it has one, it logs in without,
-/// and the server listens only on loopback.
+/// The superuser `bennu` is given the password in the variable BENNU_PASSWORD, if that is set, and keeps it. Until it
+/// has one, it logs in without, and the server listens only on loopback.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -27,6 +28,10 @@ pub struct Arguments {
     /// The most clients that may be connected at once
     #[arg(long, value_name = "N", default_value_t = ServerOptions::DEFAULT_MAX_CONNECTIONS)]
     max_connections: usize,
+
+    /// Log statements that take at least this many milliseconds. 0 logs them all
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    slow_ms: u64,
 
     /// The certificate chain, in PEM, to offer to clients that ask for TLS
     #[arg(long, value_name = "FILE", requires = "tls_key")]
@@ -48,6 +53,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let options = ServerOptions {
         max_connections: arguments.max_connections,
         tls: tls.map(|(certificate, key)| Tls::load(&certificate, &key, arguments.require_tls)).transpose()?,
+        slow: Duration::from_millis(arguments.slow_ms),
         password: password()?,
     };
 

@@ -3,7 +3,8 @@
 //! DataFusion joins tables in the order that FROM names them, and guesses sizes from statistics that a scan does not
 //! have. This rule runs once filters have reached their scans, and works from the scans' own counts of rows.
 //!
-//! Invariant: a join's left input, which DataFusion holds whole, is the one that is estimated to be smaller.
+//! Invariant: a join's left input, which DataFusion holds whole, is the one that is estimated to be smaller, except
+//! among system tables, which are all small.
 
 mod estimate;
 mod region;

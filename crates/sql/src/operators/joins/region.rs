@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use datafusion::common::{JoinConstraint, JoinType, NullEquality, Result};
 use datafusion::logical_expr::utils::split_conjunction_owned;
-use datafusion::logical_expr::{BinaryExpr, Expr, Filter, Join, LogicalPlan, Operator, binary_expr};
+use datafusion::logical_expr::{BinaryExpr, Expr, Filter, Join, LogicalPlan, Operator, TableType, binary_expr};
 use recursive::recursive;
 
 use super::estimate::{Domain, selectivity};
 use super::search::{Graph, Pair};
 use super::{Planner, Sized};
 use crate::bind::conjunction;
+use crate::scan::Source;
 
 /// The inputs of some adjacent inner joins, and all their conditions.
 #[derive(Default)]
@@ -69,6 +70,7 @@ impl Region {
 
     pub fn ordered(self, planner: &Planner) -> Result<Sized> {
         let links = self.links(planner);
+        let is_of_catalogs = self.inputs.iter().all(|input| is_catalog(&input.plan));
         let reads: Vec<_> = self.conditions.iter().map(|condition| self.inputs_of([condition])).collect();
         let mut waiting: Vec<(Expr, Vec<usize>)> = self.conditions.into_iter().zip(reads).collect();
         // Each tree is known by the first of its inputs.
@@ -83,7 +85,11 @@ impl Region {
             let ready = waiting.extract_if(.., |(_, read)| read.iter().all(|input| tree_of[*input] == first));
             let conditions = ready.map(|(condition, _)| condition).collect();
             let mut sides = [first, second].map(|tree| trees.remove(&tree).expect("the pair is of two trees"));
-            sides.sort_by(|left, right| left.rows.total_cmp(&right.rows));
+            // Drivers count on catalogs' rows coming in the order of the first one named, as the streamed side's do.
+            match is_of_catalogs {
+                true => sides.reverse(),
+                false => sides.sort_by(|left, right| left.rows.total_cmp(&right.rows)),
+            }
             trees.insert(first, Sized { plan: inner_join(sides, conditions)?, rows });
         }
         Ok(trees.into_values().next().expect("a region has inputs"))
@@ -121,6 +127,14 @@ impl Region {
         }
         links
     }
+}
+
+/// Whether the plan reads just one system table.
+fn is_catalog(mut plan: &LogicalPlan) -> bool {
+    while let [input] = plan.inputs()[..] {
+        plan = input;
+    }
+    matches!(plan, LogicalPlan::TableScan(scan) if Source::of(scan).is_none() && scan.source.table_type() == TableType::View)
 }
 
 fn equated(condition: &Expr) -> Option<[&Expr; 2]> {
