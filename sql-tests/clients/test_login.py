@@ -1,5 +1,6 @@
-"""libpq's login, by password and over TLS."""
+"""Logins of libpq and of Bennu's own commands, by password and over TLS."""
 
+import os
 import subprocess
 
 import psycopg
@@ -12,6 +13,7 @@ import servers
 def certificate(tmp_path):
     """A self-signed certificate for the loopback address, with its key beside it."""
     subject = ["-subj", "/CN=bennu", "-addext", f"subjectAltName=IP:{servers.HOST}"]
+    subject += ["-addext", "basicConstraints=CA:FALSE"]
     files = ["-out", "server.crt", "-keyout", "server.key"]
     command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, *files]
     subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
@@ -41,3 +43,15 @@ def test_a_wrong_password_is_refused(guarded):
 def test_an_unencrypted_login_is_refused(guarded):
     with pytest.raises(psycopg.OperationalError, match="only encrypted connections"):
         psycopg.connect(guarded.url(), password="pässword", sslmode="disable")
+
+
+def test_export_verifies_the_certificate(guarded, certificate, tmp_path):
+    def export(url):
+        command = [os.environ["BENNU"], "export", "--url", url, "--tls-ca", certificate, "-c", "SELECT 1 AS n", file]
+        return guarded.run(*command, BENNU_PASSWORD="pässword")
+
+    file = tmp_path / "out.csv"
+    with pytest.raises(AssertionError, match="handshake with localhost failed"):
+        export(guarded.url().replace(servers.HOST, "localhost"))
+    export(guarded.url())
+    assert file.read_text() == "n\n1\n"

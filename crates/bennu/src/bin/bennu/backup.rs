@@ -23,6 +23,7 @@ const FILE_MODE: u32 = 0o600;
 /// replaces an older one, only once it is whole.
 #[derive(clap::Args)]
 pub struct BackupArguments {
+    /// The file to write
     #[arg(value_name = "FILE")]
     file: PathBuf,
 
@@ -35,6 +36,7 @@ pub struct BackupArguments {
 /// The folder must be missing or empty. A damaged file is refused, and leaves it so.
 #[derive(clap::Args)]
 pub struct RestoreArguments {
+    /// A file that `bennu backup` wrote
     #[arg(value_name = "FILE")]
     file: PathBuf,
 

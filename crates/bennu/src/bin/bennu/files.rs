@@ -66,6 +66,10 @@ pub async fn write_whole<T>(path: &Path, mode: u32, write: impl AsyncFnOnce(&Fil
     Ok(output)
 }
 
+pub fn counted(rows: u64) -> String {
+    format!("{rows} {}", if rows == 1 { "row" } else { "rows" })
+}
+
 /// How much work there is, as far as is known beforehand.
 pub enum Extent {
     Bytes(Option<u64>),

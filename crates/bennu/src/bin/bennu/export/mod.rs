@@ -27,6 +27,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
     command: String,
 
+    /// The file to write
     #[arg(value_name = "FILE")]
     file: PathBuf,
 
@@ -56,7 +57,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
             let warning = error!(Warning, "a spreadsheet would run {} of the values as formulas", export.formulas);
             report::print("WARNING", &warning.with_hint("If the file is meant for one, pass --for-spreadsheet."), None);
         }
-        Ok(writeln!(io::stdout(), "Exported {rows} rows to {}", arguments.file.display())?)
+        Ok(writeln!(io::stdout(), "Exported {} to {}", files::counted(rows), arguments.file.display())?)
     };
     let Err(error) = arguments.target.with_client(work).await else { return Ok(ExitCode::SUCCESS) };
     report::print("ERROR", &error, Some(Source { file: None, first_line: 1, sql: &arguments.command }));

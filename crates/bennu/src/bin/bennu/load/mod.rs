@@ -37,6 +37,7 @@ const CHUNK_BYTES: usize = 256 << 10;
 #[derive(clap::Args)]
 #[command(after_help = "Example: bennu load --create --key carrier,flight,time_hour --null NA flights.csv")]
 pub struct Arguments {
+    /// The files, loaded in this order
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 
@@ -172,7 +173,7 @@ async fn load(client: &mut Client, path: &Path, name: &FileName, arguments: &Arg
 
     client.ask(&format!("BEGIN; {}", creation.as_deref().unwrap_or_default())).await?;
     let rows = copy(client, file, &table, &columns, reading.date_format.as_deref()).await?;
-    let mut summary = format!("Loaded {rows} rows of {} into {table}", path.display());
+    let mut summary = format!("Loaded {} of {} into {table}", files::counted(rows), path.display());
     if let Some(creation) = creation {
         let kept = client.ask(&format!("SELECT count(*) FROM {table}")).await?.and_then(|count| count.parse().ok());
         summary = format!("{creation};\n{summary}");
@@ -251,7 +252,8 @@ impl LineNumbers {
         let row: u64 = row.parse().unwrap_or_default();
         let shift = self.shifts.iter().rfind(|(first, _)| *first <= row).map_or(0, |(_, shift)| *shift);
         if error.state == SqlState::InvalidTextRepresentation {
-            error.hint.get_or_insert_with(|| "If the value stands for NULL, pass it to --null.".to_owned());
+            // The server's own hint would speak of COPY's options.
+            error.hint = Some("If the value stands for NULL, pass it to --null.".to_owned());
         }
         error.with_context(format!("line {}{rest}", row + shift))
     }
