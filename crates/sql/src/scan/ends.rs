@@ -63,22 +63,37 @@ pub(super) fn takes_every_row(aggregate: &AggregateExec) -> bool {
 
 /// For a filter that keeps the rows whose `row_number()` is 1, an input with fewer rows.
 pub(super) fn thinned_for_filter(filter: &FilterExec) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-    let Some((window, needs)) = first_of_each_partition(filter) else { return Ok(None) };
-    let input = thinned(window.input(), needs)?;
-    input.map(|input| replace_children_if_necessary(filter.input().clone(), vec![input])).transpose()
+    thinned_under(filter.input(), filter.predicate())
 }
 
-fn first_of_each_partition(filter: &FilterExec) -> Option<(&BoundedWindowAggExec, Needs)> {
-    let window = filter.input().downcast_ref::<BoundedWindowAggExec>()?;
+/// `plan` is a window, perhaps under projections, and only its rows that pass `test` are needed.
+#[recursive::recursive]
+fn thinned_under(
+    plan: &Arc<dyn ExecutionPlan>,
+    test: &Arc<dyn PhysicalExpr>,
+) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+    let input = if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+        thinned_under(projection.input(), &projection.projection_expr().unproject_expr(test)?)?
+    } else if let Some(window) = plan.downcast_ref::<BoundedWindowAggExec>()
+        && let Some(needs) = first_of_each_partition(window, test)
+    {
+        thinned(window.input(), needs)?
+    } else {
+        None
+    };
+    input.map(|input| replace_children_if_necessary(plan.clone(), vec![input])).transpose()
+}
+
+fn first_of_each_partition(window: &BoundedWindowAggExec, test: &Arc<dyn PhysicalExpr>) -> Option<Needs> {
     let [call] = window.window_expr() else { return None };
     let function = call.as_any().downcast_ref::<StandardWindowExpr>()?.get_standard_func_expr();
-    let test = filter.predicate().downcast_ref::<BinaryExpr>()?;
+    let test = test.downcast_ref::<BinaryExpr>()?;
     let is_first = function.as_any().downcast_ref::<WindowUDFExpr>()?.fun().name() == "row_number"
         && test.left().downcast_ref::<Column>()?.index() == window.input().schema().fields().len()
         && *test.op() == Operator::Eq
         && *test.right().downcast_ref::<Literal>()?.value() == ScalarValue::UInt64(Some(1));
     let extremes = call.order_by().iter().map(|sorted| sorted.expr.clone()).collect();
-    is_first.then(|| (window, Needs { groups: call.partition_by().to_vec(), extremes }))
+    is_first.then(|| Needs { groups: call.partition_by().to_vec(), extremes })
 }
 
 /// `plan` with fewer rows, if it is a scan that can leave some out, perhaps under projections.

@@ -152,9 +152,19 @@ impl Builder<'_> {
         };
         self.steps_left = self.steps_left.checked_sub(left.len() + right.len())?;
         let mut steps = Vec::with_capacity(left.len() + right.len());
+        // The last two splits that were combined, and the result. The members of a list all have the same two.
+        let mut last = (&Nothing, &Nothing, Nothing);
         loop {
             let from = (&left[0].from).max(&right[0].from).clone();
-            steps.push(Step { from, rest: self.combine(&left[0].rest, &right[0].rest, connective)? });
+            let rest = match (&left[0].rest, &right[0].rest) {
+                (left, right) if left.is_same(last.0) && right.is_same(last.1) => last.2.clone(),
+                (left @ Split(_), right @ Split(_)) => {
+                    last = (left, right, self.combine(left, right, connective)?);
+                    last.2.clone()
+                }
+                (left, right) => self.combine(left, right, connective)?,
+            };
+            steps.push(Step { from, rest });
             let ends_first = match (left.get(1), right.get(1)) {
                 (None, None) => return Some(KeyTree::from_steps(steps)),
                 (Some(left), Some(right)) => left.from.cmp(&right.from),

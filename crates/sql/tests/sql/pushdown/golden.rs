@@ -25,7 +25,10 @@ async fn conditions_on_the_key() {
     let cases = [
         ("", "FULL SCAN OVER t"),
         ("WHERE c = 3 AND a = 'x' AND b = 2", "POINT LOOKUP OVER t (a = 'x' AND b = 2 AND c = 3)"),
-        ("WHERE a IN ('y', 'x') AND b = 2 AND c = ANY ('{1,2}')", "POINT LOOKUP OVER t (a IN ('x', 'y') AND b = 2 AND c IN (1, 2))"),
+        (
+            "WHERE a IN ('y', 'x') AND b = 2 AND c = ANY ('{1,2}')",
+            "POINT LOOKUP OVER t (a IN ('x', 'y') AND b = 2 AND c IN (1, 2))",
+        ),
         ("WHERE a = 'x'", "RANGE SCAN OVER t (a = 'x')"),
         ("WHERE a = 'x' AND b BETWEEN 1 AND 5", "RANGE SCAN OVER t (a = 'x' AND b >= 1 AND b <= 5)"),
         ("WHERE a = 'x' AND NOT (b < 1 OR b >= 5)", "RANGE SCAN OVER t (a = 'x' AND b >= 1 AND b < 5)"),
@@ -39,8 +42,8 @@ async fn conditions_on_the_key() {
         ("WHERE (a, b) IN (('x', 1), ('y', 2))", "SKIP SCAN OVER t (a = 'x' AND b = 1 OR a = 'y' AND b = 2)"),
         ("WHERE a = 'x' AND c = 3", "SKIP SCAN OVER t (a = 'x' AND c = 3)"),
         ("WHERE b > 2", "SKIP SCAN OVER t (b > 2)"),
-        ("WHERE a = 'x' AND b > c", "RANGE SCAN OVER t (a = 'x') FILTER (b > c)"),
-        ("WHERE a = 'x' OR b > c", "FULL SCAN OVER t FILTER (a = 'x' OR b > c)"),
+        ("WHERE a = 'x' AND c < b", "RANGE SCAN OVER t (a = 'x') FILTER (c < b)"),
+        ("WHERE a = 'x' OR c < b", "FULL SCAN OVER t FILTER (a = 'x' OR c < b)"),
     ];
     assert_plans(ORDERS, &cases).await;
 }
@@ -76,7 +79,10 @@ async fn null_is_a_key_value() {
 async fn types_that_are_compared_in_another_form() {
     let create = "CREATE TABLE t (n numeric, c char(3), i interval, f real, d date, PRIMARY KEY (n, c, i, f, d))";
     let cases = [
-        ("WHERE n = 1.50 AND c = 'a ' AND i > '36 hours'", "RANGE SCAN OVER t (n = 1.5 AND c = 'a' AND i > '1 day 12:00:00')"),
+        (
+            "WHERE n = 1.50 AND c = 'a ' AND i > '36 hours'",
+            "RANGE SCAN OVER t (n = 1.50 AND c = 'a' AND i > '1 day 12:00:00')",
+        ),
         (
             "WHERE n = 1 AND c = 'a' AND i = '0' AND f = 0.5 AND d < TIMESTAMP '2020-01-01 12:00'",
             "RANGE SCAN OVER t (n = 1 AND c = 'a' AND i = '00:00:00' AND f = 0.5 AND d <= '2020-01-01')",
