@@ -6,7 +6,7 @@ use bennu_pg::{CastContext, Result, Type, bail, error};
 use bennu_store::ColumnId;
 
 use super::Change;
-use super::rows::Conversions;
+use super::rewrite::Conversions;
 use super::soundness::check_table;
 use crate::bind::Clause;
 use crate::catalog::{

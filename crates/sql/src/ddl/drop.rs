@@ -11,7 +11,7 @@ use bennu_store::ColumnId;
 
 use super::Change;
 use super::expression::relabel;
-use super::rows::Conversions;
+use super::rewrite::Conversions;
 use super::view::added_columns;
 use crate::catalog::{Catalog, Object, Oid, QualifiedName, Relation, Rule, Table};
 use crate::syntax::ddl::ObjectKind;

@@ -16,6 +16,7 @@ mod index;
 mod namespace;
 mod options;
 mod retype;
+mod rewrite;
 mod role;
 mod rows;
 mod sequence;

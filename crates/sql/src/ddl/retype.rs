@@ -8,7 +8,7 @@ use sqlparser::ast;
 
 use super::drop::Target;
 use super::expression::without_parentheses;
-use super::rows::Conversions;
+use super::rewrite::{Conversion, Conversions};
 use super::{Change, column};
 use crate::bind::{Clause, type_of};
 use crate::catalog::{Column, ColumnDefault, IndexTerm, Oid, Table, to_ident};
@@ -24,11 +24,12 @@ impl Change<'_> {
         let mut needs_rewrite = false;
         for Retype { column, ty, using } in changes {
             let (column, ty) = (old.column_named(column.family.as_deref(), &column.name)?, type_of(ty)?);
-            if conversions.insert(column.id, self.conversion(&old, column, &ty, using.as_ref())?).is_some() {
+            let is_cast = using.as_ref().is_none_or(|using| is_plain_cast(using, column, &ty));
+            let sql = self.conversion(&old, column, &ty, using.as_ref())?;
+            if conversions.insert(column.id, Conversion { sql, is_cast }).is_some() {
                 bail!(FeatureNotSupported, "cannot alter type of column \"{}\" twice", column.label);
             }
-            let keeps_values = using.as_ref().is_none_or(|using| is_plain_cast(using, column, &ty));
-            needs_rewrite |= !(keeps_values && holds_every_value(&ty, &column.ty));
+            needs_rewrite |= !(is_cast && holds_every_value(&ty, &column.ty));
             table.column_mut(column.id)?.ty = ty;
             self.retype_default(&mut table, column).await?;
         }

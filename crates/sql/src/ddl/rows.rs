@@ -1,6 +1,5 @@
-//! DDL that reads a table's rows: to check them, or to write them again under a new definition.
+//! DDL that reads a table's rows: to check them, index them or convert them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -11,15 +10,11 @@ use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use futures::TryStreamExt;
 
 use super::Change;
-use super::soundness::check_table;
 use crate::bind::BoundQuery;
 use crate::catalog::{Column, Index, Relation, Table, quote_identifier};
 use crate::execute::Execution;
 use crate::syntax::parse_query;
 use crate::write;
-
-/// For some columns of a new definition, the SQL that computes them from a row of the old one.
-pub(super) type Conversions = HashMap<ColumnId, String>;
 
 impl Change<'_> {
     /// The statement, for reading every present row of a table whose writers are locked out.
@@ -64,36 +59,6 @@ impl Change<'_> {
             );
         }
         Ok(())
-    }
-
-    /// Replaces a table's storage, and writes each row again with its `_ts`. Columns that are new take their defaults.
-    pub async fn rewrite(&mut self, table: Table, conversions: Conversions) -> Result<()> {
-        check_table(self.catalog(), &table)?;
-        let old = self.table(table.oid())?;
-        self.editor.lock_out_writers(&old).await?;
-        if old.families.iter().enumerate().any(|(position, family)| old.family_spec(position, family).versions > 1) {
-            self.notice(format!("rewriting table \"{}\" keeps only the newest version of each cell", old.name()));
-        }
-
-        let (mut ids, mut values) = (Vec::new(), Vec::new());
-        for column in table.columns.iter().filter(|column| !column.is_row_id() && column.generated().is_none()) {
-            let as_it_was = old.column(column.id).map(|before| quote_identifier(&before.label).into_owned());
-            if let Some(value) = conversions.get(&column.id).cloned().or(as_it_was) {
-                ids.push(column.id);
-                values.push(value);
-            }
-        }
-        let stamped = table.row_timestamp().is_none();
-        values.extend(stamped.then(|| "_ts".to_owned()));
-        let from = self.catalog().full_name(&Relation::Table(old));
-        let reader = self.reader()?;
-        let bound = reader.binder().query(&parse_query(&format!("SELECT {} FROM {from}", values.join(", ")))?)?;
-        let rows = self.converted_rows(&reader, bound, &table, &ids).await?;
-
-        let table = Arc::new(table);
-        self.editor.reset(table.clone()).await?;
-        self.show_to_session();
-        write::fill_table(&self.latest(), &table, &ids, stamped, rows).await.map(drop)
     }
 
     /// A query's rows, with its first outputs cast as if assigned to these columns.
