@@ -37,7 +37,10 @@ impl Change<'_> {
                     descending,
                     row_timestamp,
                 };
-                set_key(table, ids.into_iter().zip(key).map(part).collect())?;
+                set_key(table, ids.iter().copied().zip(key).map(part).collect())?;
+                for (id, _) in ids.into_iter().zip(key).filter(|(_, part)| part.nullable) {
+                    table.column_mut(id)?.nullable = true;
+                }
                 (name(table, &[], "pkey"), Rule::PrimaryKey { index: self.editor.new_oid()? })
             }
             RuleDefinition::Unique { columns, include, nulls_equal } => {

@@ -62,9 +62,16 @@ pub struct ConstraintDefinition {
 #[derive(Clone, Debug)]
 pub enum RuleDefinition {
     PrimaryKey(Vec<KeyColumn>),
-    Unique { columns: Vec<ColumnName>, include: Vec<ColumnName>, nulls_equal: bool },
+    Unique {
+        columns: Vec<ColumnName>,
+        include: Vec<ColumnName>,
+        nulls_equal: bool,
+    },
     /// `PRIMARY KEY USING INDEX` or `UNIQUE USING INDEX`.
-    OfIndex { index: String, primary: bool },
+    OfIndex {
+        index: String,
+        primary: bool,
+    },
     Check(Box<ast::Expr>),
     ForeignKey(References),
 }
@@ -74,6 +81,8 @@ pub struct KeyColumn {
     pub name: ColumnName,
     pub descending: bool,
     pub row_timestamp: bool,
+    /// The column may go on holding NULL.
+    pub nullable: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -275,9 +284,12 @@ pub(super) fn table_constraint(parser: &mut Parser) -> Result<ConstraintDefiniti
     let rule = if let Some(primary) = of_index {
         RuleDefinition::OfIndex { index: parser.name()?, primary }
     } else if parser.eat("PRIMARY KEY") {
-        let columns = parser.parenthesized(|parser| parser.column_name().map(|name| key_column(parser, name)))?;
+        let mut columns = parser.parenthesized(|parser| parser.column_name().map(|name| key_column(parser, name)))?;
         // The rows are stored in key order, so the key already covers every column.
         include(parser)?;
+        if parser.eat("WITH") {
+            parser.parenthesized(Pieces::option)?.iter().try_for_each(|it| apply_key_option(&mut columns, it))?;
+        }
         RuleDefinition::PrimaryKey(columns)
     } else if parser.eat("UNIQUE") {
         let nulls_equal = nulls_equal(parser);
@@ -300,7 +312,24 @@ pub(super) fn table_constraint(parser: &mut Parser) -> Result<ConstraintDefiniti
 
 fn key_column(parser: &mut Parser, name: ColumnName) -> KeyColumn {
     let descending = parser.eat_one_of(&[("ASC", false), ("DESC", true)]) == Some(true);
-    KeyColumn { name, descending, row_timestamp: parser.eat("ROW_TIMESTAMP") }
+    KeyColumn { name, descending, row_timestamp: parser.eat("ROW_TIMESTAMP"), nullable: false }
+}
+
+/// `descending = '1,3'` and the like, which mark key columns by position. pg_dump can write a key's order only so.
+fn apply_key_option(columns: &mut [KeyColumn], option: &TableOption) -> Result<()> {
+    let mark: fn(&mut KeyColumn) = match option.name.as_str() {
+        "descending" => |column| column.descending = true,
+        "row_timestamp" => |column| column.row_timestamp = true,
+        "nullable" => |column| column.nullable = true,
+        other => return Err(Error::unsupported(format_args!("the option {other} of a primary key"))),
+    };
+    for position in option.value.iter().flat_map(|value| value.0.split(',')) {
+        match position.trim().parse::<usize>().ok().and_then(|position| columns.get_mut(position.checked_sub(1)?)) {
+            Some(column) => mark(column),
+            None => bail!(InvalidParameterValue, "the primary key has no column at position \"{position}\""),
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn nulls_equal(parser: &mut Parser) -> bool {
@@ -331,7 +360,15 @@ fn references(parser: &mut Parser, columns: Vec<ColumnName>) -> Result<RuleDefin
         }
     }
     let timing = timing(parser)?;
-    Ok(RuleDefinition::ForeignKey(References { columns, parent, parent_columns, match_full, on_delete, on_update, timing }))
+    Ok(RuleDefinition::ForeignKey(References {
+        columns,
+        parent,
+        parent_columns,
+        match_full,
+        on_delete,
+        on_update,
+        timing,
+    }))
 }
 
 pub(super) fn timing(parser: &mut Parser) -> Result<Timing> {

@@ -5,8 +5,13 @@ use crate::catalog::{Compression, Family, FamilyOptions, Lifetime, Relation, Tab
 pub(in crate::system) fn options(relation: &Relation) -> Vec<String> {
     match relation {
         Relation::Table(table) => of_table(table),
-        Relation::Index { table, oid } => Vec::from_iter(table.index(*oid).and_then(|index| salt(index.salt_buckets))),
-        Relation::View(view) => Vec::from_iter(view.check_option.map(|option| format!("check_option={}", option.word()))),
+        Relation::Index { table, oid } => match table.index(*oid) {
+            Some(index) => Vec::from_iter(salt(index.salt_buckets)),
+            None => of_key(table),
+        },
+        Relation::View(view) => {
+            Vec::from_iter(view.check_option.map(|option| format!("check_option={}", option.word())))
+        }
         Relation::Sequence(_) | Relation::System(_) => Vec::new(),
     }
 }
@@ -27,6 +32,18 @@ fn of_table(table: &Table) -> Vec<String> {
         options.map(|option| format!("{}.{option}", family.name))
     });
     own.into_iter().flatten().chain(of_family(families)).chain(of_families).collect()
+}
+
+/// pg_dump writes a key from its columns' names and its index's options, so all else about it must be an option.
+fn of_key(table: &Table) -> Vec<String> {
+    let marks: Vec<_> =
+        table.key_columns().map(|(part, column)| [part.descending, part.row_timestamp, column.nullable]).collect();
+    let option = |(mark, name): (usize, &str)| {
+        let positions: Vec<_> =
+            (1..).zip(&marks).filter(|(_, it)| it[mark]).map(|(position, _)| format!("{position}")).collect();
+        (!positions.is_empty()).then(|| format!("{name}={}", positions.join(",")))
+    };
+    ["descending", "row_timestamp", "nullable"].into_iter().enumerate().filter_map(option).collect()
 }
 
 fn of_family(options: &FamilyOptions) -> impl Iterator<Item = String> {

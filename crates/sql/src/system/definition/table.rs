@@ -46,8 +46,11 @@ impl Viewer {
             (Some(_), None, _) => return Ok(format!("{name} serial{}", column.ty.length())),
             (Some(sequence), Some(identity), _) => {
                 let SequenceOptions { start, increment, min, max, cycle, .. } = sequence.options;
-                let (who, cycle) = (if identity == Identity::Always { "ALWAYS" } else { "BY DEFAULT" }, when(cycle, " CYCLE"));
-                format!(" GENERATED {who} AS IDENTITY (START {start} INCREMENT {increment} MINVALUE {min} MAXVALUE {max}{cycle})")
+                let (who, cycle) =
+                    (if identity == Identity::Always { "ALWAYS" } else { "BY DEFAULT" }, when(cycle, " CYCLE"));
+                format!(
+                    " GENERATED {who} AS IDENTITY (START {start} INCREMENT {increment} MINVALUE {min} MAXVALUE {max}{cycle})"
+                )
             }
             (None, _, Some(value)) if column.generated().is_some() => format!(" GENERATED ALWAYS AS ({value}) STORED"),
             (None, _, value) => value.map(|value| format!(" DEFAULT {value}")).unwrap_or_default(),

@@ -6,7 +6,9 @@ use bennu_pg::Result;
 
 use super::measures::{bytes, fraction_digits, length, precision, radix, scale};
 use super::yes_or_no;
-use crate::catalog::{CheckOption, Column, ColumnDefault, Identity, Privilege, Relation, Schema, Sequence, SequenceOptions, View};
+use crate::catalog::{
+    CheckOption, Column, ColumnDefault, Identity, Privilege, Relation, Schema, Sequence, SequenceOptions, View,
+};
 use crate::system::SystemTable;
 use crate::system::names::COLLATIONS;
 use crate::system::pg_catalog::kind;
