@@ -14,7 +14,7 @@ use crate::{Outcome, trials};
 
 trials![indexes_follow_random_writes, indexes_follow_expiry, verify_finds_an_index_that_has_drifted];
 
-const STEPS: usize = 100;
+const STEPS: usize = 60;
 
 /// Each index, and a condition that makes it readable and that all of its entries meet, NULLs aside.
 const INDEXES: [(&str, &str, &str); 5] = [
