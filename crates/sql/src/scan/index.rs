@@ -15,10 +15,10 @@ use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 
 use super::SourceColumn;
 use super::filter::Check;
-use super::pushdown::{Condition, KeyTree, Narrowing, Predicates};
+use super::pushdown::{Condition, KeyTree, Narrowing, Predicates, ValueSet};
 use super::shape::{Origin, schema_of};
 use crate::bind::{Clause, Scope};
-use crate::catalog::{Expression, Index, IndexField, Table};
+use crate::catalog::{Expression, Index, IndexField, IndexTerm, Lifetime, Table};
 use crate::execute::{Compiled, Execution};
 
 pub(super) struct Indexes {
@@ -34,10 +34,21 @@ pub(super) struct IndexEntries {
     pub has_tiebreak: bool,
     /// The ids in an entry of the table's key columns.
     pub table_key: Vec<ColumnId>,
+    /// Whether an entry may outlive values that a family's TTL takes from its row, and so stands for no row by itself.
+    pub goes_stale: bool,
+    /// The parts of the key that such an entry must be checked in.
+    pub expiring: Vec<ExpiringPart>,
     /// The columns that an entry holds, each with its id in the entry.
     held: Vec<(usize, ColumnId)>,
     /// Only rows that meet them all have an entry.
     requirements: Vec<Requirement>,
+}
+
+pub(super) struct ExpiringPart {
+    /// Its place in the index's key.
+    pub level: usize,
+    pub in_table: ColumnId,
+    column: usize,
 }
 
 /// An expression as it is bound, and as DataFusion's optimizer leaves it: a filter may come in either spelling.
@@ -60,7 +71,7 @@ impl Indexes {
         execution: Option<&Execution>,
     ) -> Result<Self> {
         let (mut columns, mut usable) = (source.to_vec(), Vec::new());
-        for index in indexes.iter().filter(|index| !index.goes_stale(table)) {
+        for index in indexes {
             let is_plain = index.predicate.is_none() && index.plain_columns().is_some();
             if is_plain || execution.is_some() {
                 let binding = execution.filter(|_| !is_plain).map(|it| Binding::new(table, source, it)).transpose()?;
@@ -87,7 +98,15 @@ impl IndexEntries {
         let copy_of = |id| fields().find(|(field, _)| **field == IndexField::Column(id)).map(|(_, copy)| copy.id);
         let requirements =
             binding.zip(index.predicate.as_ref()).map(|(it, condition)| it.requirements(condition, columns));
+        let expiring = index.keys.iter().enumerate().filter_map(|(level, key)| {
+            let IndexTerm::Column(id) = key.term else { return None };
+            let column = columns.iter().position(|column| column.id == Some(id))?;
+            let expires = !table.is_key(id) && table.family_of(table.column(id)?).ttl != Lifetime::Forever;
+            expires.then_some(ExpiringPart { level, in_table: id, column })
+        });
         Ok(Self {
+            goes_stale: index.goes_stale(table),
+            expiring: expiring.collect(),
             name: index.name.clone(),
             storage: index.storage,
             has_tiebreak: index.unique,
@@ -115,11 +134,18 @@ impl IndexEntries {
     }
 
     /// Whether every row that passes the filters has an entry: each requirement is a filter, or cannot fail with them.
+    /// And no row passes with an expiring part NULL, since its entry may still lie under the value that it had.
     pub fn has_all_that_pass(&self, filters: &[Arc<Check>], conditions: &[Condition]) -> bool {
-        self.requirements.iter().all(|Requirement { spellings, failure, columns }| {
-            filters.iter().any(|filter| spellings.contains(&filter.expr))
-                || matches!(Narrowing::new(conditions.iter().chain([failure]), columns).tree, KeyTree::Nothing)
-        })
+        let rules_out = |failure: &Condition, columns: &[Option<usize>]| {
+            matches!(Narrowing::new(conditions.iter().chain([failure]), columns).tree, KeyTree::Nothing)
+        };
+        let is_met = |Requirement { spellings, failure, columns }: &Requirement| {
+            filters.iter().any(|filter| spellings.contains(&filter.expr)) || rules_out(failure, columns)
+        };
+        let has_value = |&ExpiringPart { column, .. }: &ExpiringPart| {
+            rules_out(&Condition::In { column, values: ValueSet::null() }, &[Some(column)])
+        };
+        self.requirements.iter().all(is_met) && self.expiring.iter().all(has_value)
     }
 }
 

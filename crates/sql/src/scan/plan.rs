@@ -154,9 +154,10 @@ impl Scan {
         self.inputs.projection.iter().chain(self.leftover_on(path).flat_map(|check| &check.columns)).copied()
     }
 
-    /// Whether the path is an index that lacks a needed column, so that rows must be fetched from the table.
+    /// Whether the path is an index that lacks a needed column or goes stale, so that rows must be fetched from the table.
     pub fn joins_back(&self, path: &Path) -> bool {
-        path.index.is_some() && self.needed_columns(path).any(|column| path.copy_of(column).is_none())
+        let lacks_a_column = || self.needed_columns(path).any(|column| path.copy_of(column).is_none());
+        path.index.as_ref().is_some_and(|index| index.goes_stale || lacks_a_column())
     }
 
     pub fn reads_present(&self) -> bool {

@@ -1,19 +1,21 @@
 //! Runs a scan: asks the store for its cursors, and turns their fields into the scan's columns.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use bennu_pg::{Error, Result};
-use bennu_store::rowkey::Collation;
+use bennu_store::rowkey::{Collation, KeySpec};
 use bennu_store::{
-    Cursor, Field, KeySet, Order, ReadMode, RowFilter, ScanCounters, ScanRequest, TableId, TimeRange, View,
+    Cursor, Field, KeySet, Order, ReadMode, RowFilter, ScanCounters, ScanRequest, TableId, TableSpec, TimeRange, View,
 };
 
 use super::SourceColumn;
 use super::dynamic::DynamicFilters;
 use super::filter::{Leftover, Pruning};
+use super::index::ExpiringPart;
 use super::plan::Scan;
 use super::shape::{Recipe, Shaper};
 use crate::catalog::Lifetime;
@@ -55,6 +57,23 @@ struct Fetch {
     /// Its fields are those of the output too.
     filter: Leftover,
     output: Output,
+    witness: Option<Witness>,
+}
+
+/// Tells the entries whose rows still have their values from those that a family's TTL has left behind.
+struct Witness {
+    /// The table's key, and then its columns that the index's expiring parts copy.
+    fields: Vec<Field>,
+    encoding: KeySpec,
+}
+
+impl Witness {
+    fn new(table: &TableSpec, index: &TableSpec, parts: &[ExpiringPart]) -> Self {
+        let columns = table.key_columns.iter().copied().chain(parts.iter().map(|part| part.in_table));
+        let encodings = table.key.columns.iter().chain(parts.iter().map(|part| &index.key.columns[part.level]));
+        let encoding = KeySpec { columns: encodings.cloned().collect(), salt_buckets: None };
+        Self { fields: columns.map(Field::Column).collect(), encoding }
+    }
 }
 
 impl Fetch {
@@ -67,8 +86,17 @@ impl Fetch {
     }
 
     async fn rows_of_entries(&self, entries: &RecordBatch) -> Result<RecordBatch> {
-        let rowkeys = self.view.spec(self.table).sql()?.key.encode(entries.columns()).map_err(Error::internal)?;
-        self.rows(&(0..rowkeys.len()).map(|row| rowkeys.value(row)).collect::<Vec<_>>()).await
+        let key = &self.view.spec(self.table).sql()?.key;
+        let rowkeys = key.encode(&entries.columns()[..key.columns.len()]).map_err(Error::internal)?;
+        let mut rowkeys: Vec<_> = (0..rowkeys.len()).map(|row| rowkeys.value(row)).collect();
+        if let Some(Witness { fields, encoding }) = &self.witness {
+            let rows = self.view.get(self.table, &rowkeys, fields).await.sql()?;
+            let [held, claimed] = [&rows, entries].map(|it| encoding.encode(it.columns()).map_err(Error::internal));
+            let (held, claimed) = (held?, claimed?);
+            let (held, mut claimed): (HashSet<_>, _) = (held.iter().collect(), claimed.iter());
+            rowkeys.retain(|_| claimed.next().is_some_and(|claim| held.contains(&claim)));
+        }
+        self.rows(&rowkeys).await
     }
 }
 
@@ -122,9 +150,12 @@ impl Scan {
         let rows: Box<dyn Fn() -> Rows + Send> = match self.path.index.as_ref().filter(|_| self.joins_back(&self.path))
         {
             Some(index) => {
-                request.fields = index.table_key.iter().copied().map(Field::Column).collect();
-                request.limit = self.limit.filter(|_| self.leftover().next().is_none());
-                let (fetch, wanted) = (Arc::new(self.fetch()), self.limit.unwrap_or(usize::MAX));
+                let expiring = index.expiring.iter().map(|part| &self.path.spec.key_columns[part.level]);
+                request.fields = index.table_key.iter().chain(expiring).copied().map(Field::Column).collect();
+                request.limit = self.limit.filter(|_| self.leftover().next().is_none() && !index.goes_stale);
+                let table = self.reading.view.spec(self.shaper.table.storage).sql()?;
+                let witness = index.goes_stale.then(|| Witness::new(&table, &self.path.spec, &index.expiring));
+                let (fetch, wanted) = (Arc::new(Fetch { witness, ..self.fetch() }), self.limit.unwrap_or(usize::MAX));
                 let step = wanted.max(FIRST_FETCH_ROWS);
                 Box::new(move || Rows::Fetched { fetch: fetch.clone(), entries: None, step, wanted })
             }
@@ -168,7 +199,7 @@ impl Scan {
         let mut fields = Vec::new();
         let output = self.output(false, &mut fields);
         let filter = self.filter(false, fields);
-        Fetch { view: self.reading.view.clone(), table: self.shaper.table.storage, filter, output }
+        Fetch { view: self.reading.view.clone(), table: self.shaper.table.storage, filter, output, witness: None }
     }
 
     fn output(&self, from_index: bool, fields: &mut Vec<Field>) -> Output {
