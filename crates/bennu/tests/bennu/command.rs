@@ -17,6 +17,7 @@ trials![
     without_a_password_only_loopback_is_served,
     a_password_is_asked_of_everyone,
     slow_statements_are_logged_without_passwords,
+    a_window_past_the_memory_is_refused,
     a_bad_size_is_refused,
 ];
 
@@ -158,6 +159,13 @@ async fn slow_statements_are_logged_without_passwords() -> Outcome {
     client.batch_execute("CREATE ROLE ann PASSWORD 'ash'").await?;
     let log = std::fs::read_to_string(log)?;
     assert!(log.lines().count() == 2 && log.contains(r"SELECT 'two\nlines'") && !log.contains("ash'"), "{log}");
+    Ok(())
+}
+
+async fn a_window_past_the_memory_is_refused() -> Outcome {
+    let query =
+        "SELECT max(v) OVER () FROM (SELECT repeat('x', 1000) || n AS v FROM generate_series(1, 100000) AS n) AS s";
+    assert!(sql(&["--memory=64MB", "-c", query], "").await?.complaint().contains("53200"));
     Ok(())
 }
 

@@ -8,6 +8,7 @@ mod direct;
 mod execution;
 pub(crate) mod explain;
 mod runtime;
+mod window_memory;
 
 use std::sync::{LazyLock, OnceLock};
 

@@ -26,6 +26,7 @@ use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJo
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 
+use super::window_memory::CountWindowMemory;
 use crate::{EngineOptions, operators, scan};
 
 const RULES_LEFT_OUT: [&str; 9] = [
@@ -61,6 +62,7 @@ impl Runtime {
         physical_rules.extend(PhysicalOptimizer::new().rules);
         physical_rules.push(scan::grouping_rule());
         physical_rules.push(Arc::new(YieldAfterJoins));
+        physical_rules.push(Arc::new(CountWindowMemory));
         let state = SessionStateBuilder::new()
             .with_config(configuration())
             .with_runtime_env(environment)
