@@ -9,6 +9,7 @@ use arrow::datatypes::{DataType, IntervalMonthDayNano};
 use super::{CastContext, cast_array, modifier, number};
 use crate::datetime::{Date, Interval, Time, Timestamp, Timestamptz};
 use crate::form::string;
+use crate::routine::append_bounded;
 use crate::{Call, ColumnBuilder, ColumnEncoder, Error, Format, Result, Type, bail};
 
 pub(super) fn convert(call: &Call, context: CastContext) -> Result<ArrayRef> {
@@ -74,7 +75,7 @@ fn to_string(call: &Call, context: CastContext) -> Result<ArrayRef> {
             (Type::Bpchar, padded) if *to.base() != Type::Bpchar => padded.trim_end_matches(' '),
             (_, text) => text,
         };
-        builder.try_append_value(string::fit(text, to, context, &mut padded)?)?;
+        append_bounded(&mut builder, string::fit(text, to, context, &mut padded)?)?;
     }
     Ok(Arc::new(builder.finish()))
 }

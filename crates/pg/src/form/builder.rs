@@ -12,7 +12,7 @@ use super::{container, string, utf8};
 use crate::cast::modifier;
 use crate::datetime::{Date, Interval, Moment, Time, Timestamp, Timestamptz};
 use crate::numeric::parse_decimal;
-use crate::routine::ListShape;
+use crate::routine::{ListShape, append_bounded};
 use crate::{CastContext, Error, Modifier, Numeric, Output, Result, Session, Type, bail, error, json};
 
 /// The version byte before the text of a binary jsonb or jsonpath.
@@ -231,16 +231,21 @@ impl Reader for Strings {
                 self.rewritten = json::normalize(text)?;
                 &self.rewritten
             }
-            Type::JsonPath => { self.rewritten = json::normalize_path(text)?; &self.rewritten }
-_ => string::fit(text, &self.ty, CastContext::Assignment, &mut self.rewritten)?,
+            Type::JsonPath => {
+                self.rewritten = json::normalize_path(text)?;
+                &self.rewritten
+            }
+            _ => string::fit(text, &self.ty, CastContext::Assignment, &mut self.rewritten)?,
         };
-        Ok(self.builder.try_append_value(value)?)
+        append_bounded(&mut self.builder, value)
     }
 
     fn binary(&mut self, bytes: &[u8]) -> Result<()> {
         match (&self.ty, bytes) {
             (Type::Jsonb | Type::JsonPath, [JSONB_VERSION, text @ ..]) => self.text(utf8(text)?),
-            (Type::Jsonb | Type::JsonPath, _) => bail!(InvalidBinaryRepresentation, "unsupported {} version number", self.ty),
+            (Type::Jsonb | Type::JsonPath, _) => {
+                bail!(InvalidBinaryRepresentation, "unsupported {} version number", self.ty)
+            }
             (Type::Char, [0]) => self.text(""),
             _ => self.text(utf8(bytes)?),
         }

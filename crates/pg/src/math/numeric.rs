@@ -21,6 +21,7 @@ const CHECKED_SCALE_MAX: i8 = 8;
 /// The greatest n whose factorial a numeric can hold.
 const FACTORIAL_MAX: i64 = 32_177;
 
+type OfDecimal = fn(i128) -> i128;
 type Unary = fn(&Numeric) -> Result<Numeric>;
 type Binary = fn(&Numeric, &Numeric) -> Result<Numeric>;
 
@@ -31,8 +32,8 @@ pub(super) fn register(routines: &mut Routines) {
             .function(operation.symbol(), [NUMERIC, NUMERIC], NUMERIC)
             .rewrite(move |typing, operands, _| operation.bind(typing, exactly(operands)?));
     }
-    let signs: [(_, fn(i128) -> i128, fn(&Numeric) -> Numeric); 2] =
-        [("-", i128::wrapping_neg, |value| -value), ("abs", i128::wrapping_abs, Numeric::abs)];
+    let signs: [(_, OfDecimal, Unary); 2] =
+        [("-", i128::wrapping_neg, |value| Ok(-value)), ("abs", i128::wrapping_abs, |value| Ok(value.abs()))];
     for (name, decimal, bare) in signs {
         routines.function(name, [NUMERIC], NUMERIC).rewrite(move |typing, operands, _| {
             let result = operands[0].ty.computed();

@@ -245,9 +245,9 @@ macro_rules! row_closures {
         where
             Closure: FnMut($($ty),*) -> Out + for<'a> FnMut($($ty::Value<'a>),*) -> Out,
         {
-            #[allow(unused_mut, unused_variables, irrefutable_let_patterns)]
+            #[allow(unused_mut, unused_variables, irrefutable_let_patterns, reason = "a closure may take no arguments")]
             fn map(mut self, call: &Call) -> Result<ArrayRef> {
-                #[allow(clippy::too_many_arguments)]
+                #[allow(clippy::too_many_arguments, reason = "it has as many as the closure")]
                 fn invoke<Out, $($ty),*>(mut closure: impl FnMut($($ty),*) -> Out, $($name: $ty),*) -> Out {
                     closure($($name),*)
                 }

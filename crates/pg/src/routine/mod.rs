@@ -34,8 +34,8 @@ pub(crate) use argument::native_values;
 pub use argument::{Argument, Arguments, Column, Primitive, Rest, RowClosure, RowFunction};
 pub use function::Call;
 pub(crate) use function::{Function, Kernel, Role, columns_kernel, rows_kernel};
-pub(crate) use output::ListShape;
 pub use output::Output;
+pub(crate) use output::{ListShape, append_bounded};
 
 use crate::aggregate::Aggregation;
 use crate::{Result, Type, Typed, Typing};

@@ -81,12 +81,15 @@ const COLUMN_BYTES_MAX: usize = 1 << 30;
 /// A batch of values up to this size stays far below that, so they need no check.
 const SMALL_VALUE_BYTES: usize = 4096;
 
-fn append_bounded<T: ByteViewType>(builder: &mut GenericByteViewBuilder<T>, value: &T::Native) -> Result<()> {
+pub(crate) fn append_bounded<T: ByteViewType>(
+    builder: &mut GenericByteViewBuilder<T>,
+    value: &T::Native,
+) -> Result<()> {
     let size = AsRef::<[u8]>::as_ref(value).len();
     if size > SMALL_VALUE_BYTES && builder.allocated_size() + size > COLUMN_BYTES_MAX {
         return Err(error!(
             ProgramLimitExceeded,
-            "a function's results for one batch of rows exceed {} MB",
+            "the values of one column in one batch of rows exceed {} MB",
             COLUMN_BYTES_MAX >> 20
         ));
     }
