@@ -34,7 +34,9 @@ async fn a_cancel_needs_the_key_and_a_running_statement() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_client_that_goes_away_frees_its_locks_whatever_it_was_doing() {
     let (served, mut other) = Served::start().await;
-    for (key, doing) in ["", "COPY t FROM STDIN", "SELECT pg_sleep(600)", ENDLESS_ROWS].into_iter().enumerate() {
+    let mut holder = served.log_in().await;
+    holder.ask("BEGIN; INSERT INTO t VALUES (-1)").await;
+    for (key, doing) in ["", "COPY t FROM STDIN", "INSERT INTO t VALUES (-1)", ENDLESS_ROWS].into_iter().enumerate() {
         let mut peer = served.log_in().await;
         peer.ask(&format!("BEGIN; INSERT INTO t VALUES ({key})")).await;
         peer.send(&[query(doing)]).await;
@@ -51,7 +53,7 @@ async fn idling_in_a_transaction_can_be_limited() {
     assert_eq!(peer.until(b'Z').await, "E:25P03 closed");
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn shutdown_tells_idle_and_busy_clients() {
     let (served, mut idle) = Served::start().await;
     let mut busy = served.log_in().await;

@@ -104,7 +104,7 @@ impl Peer {
 fn gist(kind: u8, mut body: &[u8]) -> Option<String> {
     let text = String::from_utf8_lossy(body);
     Some(match kind {
-        b'C' | b'Z' | b'S' | b'd' => text.trim_end_matches(['\0', '\n']).replace('\0', "="),
+        b'C' | b'Z' | b'S' | b'd' => text.strip_suffix(['\0', '\n']).unwrap_or(&text).replace('\0', "="),
         b'E' | b'N' => text.split('\0').find_map(|field| field.strip_prefix('C'))?.to_owned(),
         b'R' => body.get_i32().to_string(),
         b't' => (0..body.get_i16()).map(|_| body.get_u32().to_string()).collect::<Vec<_>>().join(","),
