@@ -224,8 +224,8 @@ pub(super) fn column(parser: &mut Parser) -> Result<ColumnDefinition> {
             if column.default.replace(default).is_some() {
                 bail!(SyntaxError, "multiple default values specified for column \"{}\"", column.name);
             }
-        } else if let Some(rule) = column_rule(parser, &column.name)? {
-            index_tuning(parser, &rule)?;
+        } else if let Some(mut rule) = column_rule(parser, &column.name)? {
+            index_options(parser, &mut rule)?;
             refuse_deferring(parser)?;
             column.constraints.push(ConstraintDefinition { name, rule, not_valid: false });
         } else if name.is_some() {
@@ -281,15 +281,12 @@ pub(super) fn table_constraint(parser: &mut Parser) -> Result<ConstraintDefiniti
     let name = if parser.eat("CONSTRAINT") && !parser.sees("PRIMARY KEY") { Some(parser.name()?) } else { None };
     parser.refuse(&["EXCLUDE"])?;
     let of_index = parser.eat_one_of(&[("PRIMARY KEY USING INDEX", true), ("UNIQUE USING INDEX", false)]);
-    let rule = if let Some(primary) = of_index {
+    let mut rule = if let Some(primary) = of_index {
         RuleDefinition::OfIndex { index: parser.name()?, primary }
     } else if parser.eat("PRIMARY KEY") {
-        let mut columns = parser.parenthesized(|parser| parser.column_name().map(|name| key_column(parser, name)))?;
+        let columns = parser.parenthesized(|parser| parser.column_name().map(|name| key_column(parser, name)))?;
         // The rows are stored in key order, so the key already covers every column.
         include(parser)?;
-        if parser.eat("WITH") {
-            parser.parenthesized(Pieces::option)?.iter().try_for_each(|it| apply_key_option(&mut columns, it))?;
-        }
         RuleDefinition::PrimaryKey(columns)
     } else if parser.eat("UNIQUE") {
         let nulls_equal = nulls_equal(parser);
@@ -305,7 +302,7 @@ pub(super) fn table_constraint(parser: &mut Parser) -> Result<ConstraintDefiniti
         let columns = parser.parenthesized(Pieces::column_name)?;
         references(parser, columns)?
     };
-    index_tuning(parser, &rule)?;
+    index_options(parser, &mut rule)?;
     refuse_deferring(parser)?;
     Ok(ConstraintDefinition { name, rule, not_valid: parser.eat("NOT VALID") })
 }
@@ -321,7 +318,7 @@ fn apply_key_option(columns: &mut [KeyColumn], option: &TableOption) -> Result<(
         "descending" => |column| column.descending = true,
         "row_timestamp" => |column| column.row_timestamp = true,
         "nullable" => |column| column.nullable = true,
-        other => return Err(Error::unsupported(format_args!("the option {other} of a primary key"))),
+        other => bail!(InvalidParameterValue, "unrecognized parameter \"{other}\""),
     };
     for position in option.value.iter().flat_map(|value| value.0.split(',')) {
         match position.trim().parse::<usize>().ok().and_then(|position| columns.get_mut(position.checked_sub(1)?)) {
@@ -390,14 +387,17 @@ pub(super) fn timing(parser: &mut Parser) -> Result<Timing> {
     }
 }
 
-/// How PostgreSQL would lay out a constraint's index.
-fn index_tuning(parser: &mut Parser, rule: &RuleDefinition) -> Result<()> {
+/// The options of a constraint's index. Those that say how PostgreSQL would lay it out have no effect.
+fn index_options(parser: &mut Parser, rule: &mut RuleDefinition) -> Result<()> {
     if !matches!(rule, RuleDefinition::PrimaryKey(_) | RuleDefinition::Unique { .. }) {
         return Ok(());
     }
     let options = parser.after("WITH", |parser| parser.parenthesized(Pieces::option))?.unwrap_or_default();
-    if let Some(unknown) = options.iter().find(|option| !["fillfactor", "deduplicate_items"].contains(&&*option.name)) {
-        bail!(InvalidParameterValue, "unrecognized parameter \"{}\"", unknown.name);
+    for option in options.iter().filter(|option| !["fillfactor", "deduplicate_items"].contains(&&*option.name)) {
+        match rule {
+            RuleDefinition::PrimaryKey(columns) => apply_key_option(columns, option)?,
+            _ => bail!(InvalidParameterValue, "unrecognized parameter \"{}\"", option.name),
+        }
     }
     parser.after("USING INDEX", Pieces::tablespace).map(drop)
 }

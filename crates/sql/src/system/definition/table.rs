@@ -48,9 +48,8 @@ impl Viewer {
                 let SequenceOptions { start, increment, min, max, cycle, .. } = sequence.options;
                 let (who, cycle) =
                     (if identity == Identity::Always { "ALWAYS" } else { "BY DEFAULT" }, when(cycle, " CYCLE"));
-                format!(
-                    " GENERATED {who} AS IDENTITY (START {start} INCREMENT {increment} MINVALUE {min} MAXVALUE {max}{cycle})"
-                )
+                let counting = format!("START {start} INCREMENT {increment} MINVALUE {min} MAXVALUE {max}{cycle}");
+                format!(" GENERATED {who} AS IDENTITY ({counting})")
             }
             (None, _, Some(value)) if column.generated().is_some() => format!(" GENERATED ALWAYS AS ({value}) STORED"),
             (None, _, value) => value.map(|value| format!(" DEFAULT {value}")).unwrap_or_default(),
