@@ -112,6 +112,7 @@ impl Rules {
             !self.storage.key.contains(column) && (values.null_count() == 0 || self.table().columns[*column].nullable)
         };
         self.check_names.is_empty()
+            && self.views.is_empty()
             && self.generated.is_empty()
             && self.row_timestamp.is_none()
             && assigned.iter().zip(values).all(is_harmless)
