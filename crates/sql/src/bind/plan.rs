@@ -17,6 +17,18 @@ use crate::scan::Source;
 /// full, this many nodes would take a statement of some tens of megabytes.
 const NODES_COPIED_MAX: usize = 4_000_000;
 
+/// A view, an inlined CTE or a NOT IN stands in a plan as often as it is used, so nesting them doubles it too.
+const PLAN_NODES_MAX: usize = 20_000;
+
+pub(super) fn check_size(plan: &LogicalPlan) -> Result<()> {
+    let mut nodes = 0;
+    visit(plan, |_| nodes += 1);
+    if nodes > PLAN_NODES_MAX {
+        bail!(StatementTooComplex, "statement is too complex: a subquery's plan has over {PLAN_NODES_MAX} steps");
+    }
+    Ok(())
+}
+
 impl Binder {
     /// A column name that nothing else in the statement has.
     pub fn fresh(&mut self, hint: &str) -> Column {

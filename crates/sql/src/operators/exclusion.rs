@@ -14,13 +14,14 @@ use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
 use datafusion::logical_expr::{
-    AggregateUDF, PartitionEvaluator, Signature, Volatility, WindowFunctionDefinition, WindowUDF, WindowUDFImpl, lit,
+    AggregateUDF, Expr, PartitionEvaluator, Signature, Volatility, WindowFunctionDefinition, WindowUDF, WindowUDFImpl,
 };
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::expressions::Column;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Exclusion {
+    NoOthers,
     CurrentRow,
     /// The current row and its peers.
     Group,
@@ -38,8 +39,8 @@ enum Over<A> {
 }
 
 impl Exclusion {
-    /// Makes a call leave these rows out. One that pays no heed to its frame stays as it is.
-    pub fn apply(self, call: &mut WindowFunction) {
+    /// Makes a call leave out these rows, and those not `kept`. One that pays no heed to its frame stays as it is.
+    pub fn apply(self, call: &mut WindowFunction, kept: Expr) {
         let over = match (&call.fun, call.fun.name()) {
             (WindowFunctionDefinition::AggregateUDF(aggregate), _) => Over::Aggregate(aggregate.clone()),
             (_, "first_value") => Over::First,
@@ -47,7 +48,7 @@ impl Exclusion {
             (_, "nth_value") => Over::Nth,
             _ => return,
         };
-        call.params.args.push(call.params.filter.take().map_or(lit(true), |filter| *filter));
+        call.params.args.push(call.params.filter.take().into_iter().fold(kept, |kept, filter| kept.and(*filter)));
         let (name, signature) =
             (format!("{}_excluding_{self:?}", call.fun.name()), Signature::variadic_any(Volatility::Immutable));
         call.fun = Arc::new(WindowUDF::new_from_impl(Excluding { name, over, exclusion: self, signature })).into();
@@ -135,6 +136,7 @@ impl PartitionEvaluator for Evaluator {
         self.row += 1;
         let peers = self.peers_of(row, &columns[self.arity + 1..], filter.len())?;
         let is_excluded = |other: usize| match exclusion {
+            Exclusion::NoOthers => false,
             Exclusion::CurrentRow => other == row,
             Exclusion::Group => peers.contains(&other),
             Exclusion::Ties => other != row && peers.contains(&other),

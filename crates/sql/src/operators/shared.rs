@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::generator::{Generated, Generation, Generator, execution_of};
+use crate::execute::Query;
 
 /// Takes no arguments. The plan refers to no outer value.
 #[derive(Debug)]
@@ -44,7 +45,7 @@ pub(super) struct Collected {
 impl Collected {
     pub async fn run(plan: LogicalPlan, task: &TaskContext) -> Result<Self> {
         let memory = MemoryConsumer::new("subquery").register(task.memory_pool());
-        let mut rows = execution_of(task)?.run(plan).await?;
+        let mut rows = Query::new(plan).run(&execution_of(task)?).await?;
         let mut batches = Vec::new();
         while let Some(batch) = rows.try_next().await? {
             memory.try_grow(batch.get_array_memory_size())?;

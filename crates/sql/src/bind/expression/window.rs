@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bennu_pg::{AggregateCall, CastContext, Error, Result, SortKey, Type, Typed, Window, bail, error};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::simplify::SimplifyContext;
-use datafusion::logical_expr::{Expr, WindowFrame, WindowFrameBound as Bound, WindowFrameUnits as Units};
+use datafusion::logical_expr::{Expr, WindowFrame, WindowFrameBound as Bound, WindowFrameUnits as Units, lit};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use recursive::recursive;
 use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
@@ -31,10 +31,12 @@ impl Binder {
             bail!(WindowingError, "window function calls cannot be nested");
         }
         let mut frame = self.frame(spec.window_frame.as_ref(), &mut order)?;
+        let mut kept = lit(true);
         if is_backwards(&frame) {
-            // Such a frame is empty, and DataFusion refuses it.
-            frame = WindowFrame::new_bounds(Units::Rows, Bound::CurrentRow, Bound::CurrentRow);
-            exclusion = Some(Exclusion::CurrentRow);
+            // DataFusion refuses such a frame. It is empty, except that in a RANGE a NULL key has its peers.
+            kept = if frame.units == Units::Range { order[0].value.expr.clone().is_null() } else { lit(false) };
+            frame = WindowFrame::new_bounds(frame.units, Bound::CurrentRow, Bound::CurrentRow);
+            exclusion.get_or_insert(Exclusion::NoOthers);
         }
         let partition_by = partition.into_iter().map(|key| self.typing.groupable(key)).collect::<Result<_>>()?;
         let order_by = self.sorts(&order)?;
@@ -43,7 +45,7 @@ impl Binder {
             replace(&mut value.expr, |expr| {
                 let Expr::WindowFunction(call) = expr else { return Ok(None) };
                 let mut call = call.clone();
-                exclusion.apply(&mut call);
+                exclusion.apply(&mut call, kept.clone());
                 Ok(Some(Expr::WindowFunction(call)))
             })?;
         }

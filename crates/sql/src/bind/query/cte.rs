@@ -130,7 +130,7 @@ impl Binder {
 
         let step = self.body(right, &[])?;
         if !matches!(self.ctes[place].definition, Definition::Recurring { is_read: true, .. }) {
-            return Ok((self.set_operation(start, SetOperator::Union, *set_quantifier, step)?, 0));
+            return Ok((self.set_operation(vec![start, step], SetOperator::Union, *set_quantifier)?, 0));
         }
         refuse([(
             !matches!(set_quantifier, SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None),

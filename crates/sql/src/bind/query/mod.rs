@@ -25,7 +25,7 @@ pub(super) use cte::Cte;
 
 use self::limit::Limit;
 use super::marker::has_subquery;
-use super::plan::{named, projection};
+use super::plan::{check_size, named, projection};
 use super::{Binder, BoundQuery, OutputColumn, Relation, Scope, ScopeColumn, Target, refuse};
 
 /// A query whose select list has yet to be computed, since its user may cast it, or need none of it.
@@ -108,9 +108,9 @@ impl Binder {
             }
             SetExpr::Query(query) => self.rows(query, assigned),
             SetExpr::Values(values) => self.values(values, assigned),
-            SetExpr::SetOperation { left, op, set_quantifier, right } => {
-                let (left, right) = (self.body(left, &[])?, self.body(right, &[])?);
-                self.set_operation(left, *op, *set_quantifier, right)
+            SetExpr::SetOperation { op, set_quantifier, .. } => {
+                let sides = self.set_operation_sides(body)?;
+                self.set_operation(sides, *op, *set_quantifier)
             }
             SetExpr::Table(_) => Err(Error::unsupported("TABLE in this place")),
             SetExpr::Merge(_) => Err(Error::unsupported("MERGE")),
@@ -174,6 +174,7 @@ impl Binder {
 
     /// Computes the select list. The plan then has its columns, under new names, followed by those of the order.
     fn materialized(&mut self, rows: Rows) -> Result<Rows> {
+        check_size(&rows.plan)?;
         let mut rows = self.ready_to_project(rows)?;
         if rows.targets.iter().any(|target| target.value.expr.is_volatile()) {
             rows = self.sorted(rows)?;

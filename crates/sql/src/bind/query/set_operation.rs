@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bennu_pg::{AggregateCall, CastContext, Error, Result, SortKey, Type, Typed, bail};
 use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, LogicalPlan, Union, lit};
-use sqlparser::ast::{SetOperator, SetQuantifier};
+use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 
 use super::Rows;
 use super::grouping::Grouping;
@@ -17,18 +17,39 @@ use crate::bind::plan::{named, projection, selection, when};
 use crate::bind::{Binder, Scope, Target};
 
 impl Binder {
-    pub(super) fn set_operation(&mut self, left: Rows, operator: SetOperator, quantifier: SetQuantifier, right: Rows) -> Result<Rows> {
+    /// A chain of like unions is taken at once, so that a long one takes time in proportion.
+    pub(super) fn set_operation_sides(&mut self, operation: &SetExpr) -> Result<Vec<Rows>> {
+        let kind = |body: &SetExpr| match body {
+            SetExpr::SetOperation { op: SetOperator::Union, set_quantifier, .. } => Some(*set_quantifier),
+            _ => None,
+        };
+        let (mut first, mut later) = (operation, Vec::new());
+        while let SetExpr::SetOperation { left, right, .. } = first
+            && (later.is_empty() || kind(first).is_some() && kind(first) == kind(operation))
+        {
+            later.push(&**right);
+            first = left;
+        }
+        [first].into_iter().chain(later.into_iter().rev()).map(|side| self.body(side, &[])).collect()
+    }
+
+    /// Only a union has more than two sides.
+    pub(super) fn set_operation(&mut self, sides: Vec<Rows>, operator: SetOperator, quantifier: SetQuantifier) -> Result<Rows> {
         let keeps_duplicates = match quantifier {
             SetQuantifier::All => true,
             SetQuantifier::Distinct | SetQuantifier::None => false,
             _ => return Err(Error::unsupported(format_args!("{operator} {quantifier}"))),
         };
-        if left.targets.len() != right.targets.len() {
-            bail!(SyntaxError, "each {operator} query must have the same number of columns");
+        let mut types: Vec<Type> = sides[0].targets.iter().map(|target| target.value.ty.clone()).collect();
+        for side in &sides[1..] {
+            if side.targets.len() != types.len() {
+                bail!(SyntaxError, "each {operator} query must have the same number of columns");
+            }
+            for (ty, target) in types.iter_mut().zip(&side.targets) {
+                *ty = self.typing.common_type(&operator.to_string(), [&*ty, &target.value.ty])?;
+            }
         }
-        let common = |(left, right): (&Target, &Target)| self.typing.common_type(&operator.to_string(), [&left.value.ty, &right.value.ty]);
-        let types: Vec<Type> = left.targets.iter().zip(&right.targets).map(common).collect::<Result<_>>()?;
-        let mut rows = self.both_sides(left, right, &types, operator == SetOperator::Union)?;
+        let mut rows = self.all_sides(sides, &types)?;
         let side = rows.order[0].value.expr.clone();
         if operator == SetOperator::Union && keeps_duplicates {
             return Ok(rows);
@@ -58,17 +79,11 @@ impl Binder {
         Ok(rows)
     }
 
-    /// The rows of both sides, cast to these types and ordered by side. A chain of unions may be `flattened` into one.
-    fn both_sides(&mut self, left: Rows, right: Rows, types: &[Type], flattened: bool) -> Result<Rows> {
-        let names: Vec<String> = left.targets.iter().map(|target| target.name.clone()).collect();
+    /// The rows of all sides, cast to these types and ordered by side.
+    fn all_sides(&mut self, sides: Vec<Rows>, types: &[Type]) -> Result<Rows> {
+        let names: Vec<String> = sides[0].targets.iter().map(|target| target.name.clone()).collect();
         let columns: Vec<Column> = names.iter().map(|name| self.fresh(name)).collect();
-        let mut branches = Vec::new();
-        for side in [left, right] {
-            match flattened.then(|| union_branches(&side, types)).flatten() {
-                Some(inner) => branches.extend(inner),
-                None => branches.push(self.branch(side, types)?),
-            }
-        }
+        let branches = sides.into_iter().map(|side| self.branch(side, types)).collect::<Result<_>>()?;
         let mut rows = self.concatenation(branches, &columns)?;
         let target = |((name, column), ty): ((String, Column), &Type)| Target { name, value: Typed::new(Expr::Column(column), ty.clone()), origin: None };
         rows.targets = names.into_iter().zip(columns).zip(types).map(target).collect();
@@ -96,17 +111,3 @@ impl Binder {
     }
 }
 
-/// The branches of a side that is itself a plain UNION ALL of these types.
-fn union_branches(side: &Rows, types: &[Type]) -> Option<Vec<(LogicalPlan, Vec<Expr>)>> {
-    let LogicalPlan::Union(union) = &side.plan else { return None };
-    let shown = side.targets.iter().map(|target| &target.value).chain(side.order.iter().map(|key| &key.value));
-    let is_plain = shown.map(|value| value.expr.try_as_col()).eq(union.schema.columns().iter().map(Some));
-    if !is_plain || !side.targets.iter().map(|target| &target.value.ty).eq(types) {
-        return None;
-    }
-    let branch = |input: &Arc<LogicalPlan>| {
-        let LogicalPlan::Projection(top) = &**input else { return None };
-        Some(((*top.input).clone(), top.expr[..types.len()].iter().cloned().map(Expr::unalias).collect()))
-    };
-    union.inputs.iter().map(branch).collect()
-}

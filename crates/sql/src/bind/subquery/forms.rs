@@ -15,7 +15,7 @@ use super::pull_up::is_single_row;
 use super::{Arguments, Subplan, is_correlated, outer_references, referenced};
 use crate::bind::Binder;
 use crate::bind::marker::Marker;
-use crate::bind::plan::{aggregation, contains, is_one_row, limitation, replace, selection, when};
+use crate::bind::plan::{aggregation, check_size, contains, is_one_row, limitation, replace, selection, when};
 use crate::bind::query::Rows;
 
 impl Binder {
@@ -173,6 +173,7 @@ impl Binder {
 
     /// Makes a marker of a subquery's plan, passing it what it refers to in the current query and beyond.
     fn close(&mut self, plan: LogicalPlan, value: Option<Typed>, operands: &[(Column, Expr)]) -> Result<Typed> {
+        check_size(&plan)?;
         let (value, ty) = value.map_or((None, Type::Bool), |value| (Some(value.expr), value.ty));
         let references = outer_references(&plan, value.as_slice());
         let parameters: Vec<Column> = references.iter().filter_map(referenced).cloned().collect();
