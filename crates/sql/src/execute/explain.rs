@@ -21,14 +21,21 @@ const RECORDED_PLANS_MAX: usize = 8;
 const SCAN_COUNTERS: [&str; 3] = ["rows_read", "blocks_read", "blocks_skipped"];
 
 pub async fn query(query: &Query, options: &Explain, execution: &Execution) -> Result<Vec<String>> {
-    let plan = execution.physical(query.plan().clone()).await?;
-    let started = Instant::now();
+    let (mut plan, subqueries, started) = (query.plan().clone(), Planned::default(), Instant::now());
+    if options.analyze {
+        plan = crate::operators::inline_subqueries(plan, &execution.recording(&subqueries)).await?;
+    }
+    let plan = execution.physical(plan).await?;
     if options.analyze {
         execute_stream(plan.clone(), execution.task_context())?.try_for_each(|_| async { Ok(()) }).await?;
     }
     let time = options.analyze.then(|| execution_time(started.elapsed()));
     let mut lines = Vec::new();
     describe(plan.as_ref(), 0, options, &mut lines);
+    for subquery in std::mem::take(&mut *subqueries.lock()) {
+        lines.push("Subquery, run first".to_owned());
+        describe(subquery.as_ref(), 1, options, &mut lines);
+    }
     Ok(lines.into_iter().chain(time).collect())
 }
 
