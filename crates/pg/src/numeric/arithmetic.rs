@@ -39,7 +39,20 @@ impl Rounding {
 }
 
 impl Numeric {
+    /// The unscaled value and scale, if a machine word holds it. Most values are such, and `BigInt` is slow for them.
+    fn small(&self) -> Option<(i128, i32)> {
+        let (unscaled, scale) = self.parts()?;
+        Some((unscaled.to_i64()?.into(), scale))
+    }
+
     pub fn plus(&self, other: &Self) -> Result<Self> {
+        if let Some(((left, left_scale), (right, right_scale))) = self.small().zip(other.small())
+            && let scale = left_scale.max(right_scale)
+            && let Some((left, right)) =
+                shifted_small(left, scale - left_scale).zip(shifted_small(right, scale - right_scale))
+        {
+            return Ok(Self::new(left + right, scale));
+        }
         match (self.parts(), other.parts()) {
             (Some(left), Some(right)) => {
                 let (left, right, scale) = aligned(left, right);
@@ -68,6 +81,12 @@ impl Numeric {
     }
 
     pub(crate) fn quotient(&self, divisor: &Self, scale: i32, rounding: Rounding) -> Result<Self> {
+        if let Some(((dividend, dividend_scale), (divisor, divisor_scale))) = self.small().zip(divisor.small())
+            && divisor != 0
+            && let Some(dividend) = shifted_small(dividend, scale + divisor_scale - dividend_scale)
+        {
+            return Ok(Self::new(rounding.divide(&dividend, &divisor), scale));
+        }
         match (self.parts(), divisor.parts()) {
             _ if self.is_nan() || divisor.is_nan() => Ok(Self::NAN),
             _ if divisor.is_zero() => Err(Error::division_by_zero()),
@@ -95,6 +114,7 @@ impl Numeric {
         let Some((unscaled, scale)) = self.parts().filter(|(unscaled, _)| !unscaled.is_zero()) else { return (0, 0) };
         let weight = (self.integer_digits() - 1).div_euclid(GROUP_DIGITS);
         let group = match weight * GROUP_DIGITS + i64::from(scale) {
+            below @ 0..19 if let Some(small) = unscaled.to_i64() => (small / 10i64.pow(below as u32)).into(),
             below @ 0.. => unscaled / power_of_ten(below as u32),
             missing => shifted(unscaled.clone(), missing.unsigned_abs() as u32),
         };
@@ -149,6 +169,9 @@ impl Numeric {
         if scale >= present {
             return Self::finite(shifted(unscaled.clone(), places), scale);
         }
+        if let Some((small, divisor)) = unscaled.to_i64().filter(|_| scale >= 0).zip(10i64.checked_pow(places)) {
+            return Self::finite(rounding.divide(&small, &divisor).into(), scale);
+        }
         // Dividing by more than this changes nothing but the cost.
         let places = places.min(digit_count(unscaled) as u32 + 1);
         match rounding.divide(unscaled, &power_of_ten(places)) {
@@ -166,6 +189,11 @@ impl Numeric {
         let zeros = unscaled.to_string().bytes().rev().take_while(|&digit| digit == b'0').count();
         self.trunc((scale - zeros as i32).max(0))
     }
+}
+
+/// `value` times 10^`places`, unless that is a fraction or leaves no room to add another.
+fn shifted_small(value: i128, places: i32) -> Option<i128> {
+    value.checked_mul(10i128.checked_pow(places.try_into().ok()?)?).filter(|shifted| shifted.unsigned_abs() < 1 << 126)
 }
 
 /// The scale of an inexact result that has about `integer_digits` before the point.

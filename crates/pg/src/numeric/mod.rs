@@ -48,7 +48,7 @@ impl Numeric {
 
     /// `unscaled` / 10^`scale`.
     pub fn new(unscaled: i128, scale: i32) -> Self {
-        Self::finite(unscaled.into(), scale)
+        Self::finite(i64::try_from(unscaled).map_or_else(|_| unscaled.into(), BigInt::from), scale)
     }
 
     fn finite(unscaled: BigInt, scale: i32) -> Self {
@@ -198,7 +198,11 @@ fn power_of_ten(exponent: u32) -> BigInt {
 
 /// `value` times 10^`places`.
 fn shifted(value: BigInt, places: u32) -> BigInt {
-    if places == 0 { value } else { value * power_of_ten(places) }
+    if places == 0 {
+        return value;
+    }
+    let small = value.to_i64().zip(10i64.checked_pow(places)).and_then(|(value, factor)| value.checked_mul(factor));
+    small.map_or_else(|| value * power_of_ten(places), BigInt::from)
 }
 
 /// Zero has one digit.

@@ -49,16 +49,17 @@ fn split_sign(text: &str) -> (Sign, &str) {
 
 /// The integer with these digits, most significant first. Each must be below `radix`.
 pub(super) fn from_digits(sign: Sign, digits: impl Iterator<Item = u8> + Clone, radix: u8) -> BigInt {
-    let small = digits.clone().try_fold(0u64, |sum, digit| sum.checked_mul(radix.into())?.checked_add(digit.into()));
+    let small = digits.clone().try_fold(0u128, |sum, digit| sum.checked_mul(radix.into())?.checked_add(digit.into()));
     let large = || BigUint::from_radix_be(&digits.collect::<Vec<_>>(), radix.into()).unwrap_or_default();
     BigInt::from_biguint(sign, small.map_or_else(large, BigUint::from))
 }
 
 /// Hands over the decimal digits of a magnitude, without allocating if they are few.
 pub(super) fn with_digits<R>(unscaled: &BigInt, consume: impl FnOnce(&[u8]) -> R) -> R {
-    match unscaled.magnitude().to_u64() {
-        Some(small) => consume(itoa::Buffer::new().format(small).as_bytes()),
-        None => consume(unscaled.magnitude().to_string().as_bytes()),
+    match (unscaled.magnitude().to_u64(), unscaled.magnitude().to_u128()) {
+        (Some(small), _) => consume(itoa::Buffer::new().format(small).as_bytes()),
+        (_, Some(wide)) => consume(itoa::Buffer::new().format(wide).as_bytes()),
+        _ => consume(unscaled.magnitude().to_string().as_bytes()),
     }
 }
 
