@@ -1,5 +1,6 @@
 //! Running one statement: the checks that all pass, and the way to the module that does the work.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use bennu_pg::{Result, SqlState, bail};
@@ -55,7 +56,7 @@ impl Connection {
         let interrupt = self.interrupt();
         match statement {
             Statement::Control(control) => Ok(Outcome::Done(self.control(control).await?)),
-            Statement::Plannable(plannable) => interrupt.guard(self.run_plan(prepared, plannable, parameters)).await,
+            Statement::Plannable(plannable) => interrupt.guard(pin!(self.run_plan(prepared, plannable, parameters))).await,
             _ => interrupt.guard(Box::pin(self.run_other(prepared, statement, parameters))).await,
         }
     }
@@ -107,7 +108,7 @@ impl Connection {
             let execution = self.begin_execution(parameters.clone()).await?;
             let bound = prepared.bound(plannable, &execution)?;
             execution.authorize(&bound.accesses).await?;
-            let work = run_bound(&bound.plan, &execution);
+            let work = pin!(run_bound(&bound.plan, &execution));
             if matches!(bound.plan, Plan::Query { locks_rows: false, .. }) {
                 return work.await;
             }
@@ -207,7 +208,7 @@ async fn run_bound(plan: &Plan, execution: &Execution) -> Result<Outcome> {
             Ok(Outcome::Rows(Rows::new(columns.clone(), batches, Tag::Counted("SELECT", 0), session)))
         }
         Plan::Write(write) => {
-            let written = write.run(execution).await?;
+            let written = Box::pin(write.run(execution)).await?;
             let tag = Tag::Counted(write.verb(), written.rows);
             Ok(match write.columns() {
                 Some(columns) => {

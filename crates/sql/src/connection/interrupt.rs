@@ -2,7 +2,6 @@
 //!
 //! A statement stops by having its future dropped, so all that it awaits must be safe to drop. Commits are not guarded.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,9 +71,9 @@ impl Interrupt {
         Ok(())
     }
 
-    /// Runs `work` until it ends or is interrupted.
-    pub(crate) async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let mut work = pin!(work);
+    /// Runs `work` until it ends or is interrupted. The caller pins it, since each move of a statement's future copies
+    /// kilobytes.
+    pub(crate) async fn guard<T>(&self, mut work: impl Future<Output = Result<T>> + Unpin) -> Result<T> {
         loop {
             let changed = self.0.changed.notified();
             self.check()?;

@@ -1,5 +1,6 @@
 //! What a statement gives back. None of it borrows the connection, so several results can be open at once.
 
+use std::pin::pin;
 use std::fmt;
 use std::sync::Arc;
 
@@ -91,7 +92,7 @@ impl Rows {
 
     /// The next batch that has rows. Its fields' names are the plan's own: [`Self::columns`] has the client's.
     pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        self.session.interrupt.guard(next_with_rows(&mut self.batches)).await
+        self.session.interrupt.guard(pin!(next_with_rows(&mut self.batches))).await
     }
 
     pub fn tag(&self, rows_sent: u64) -> Tag {
@@ -137,11 +138,11 @@ impl CopyIn {
 
     /// The bytes may be cut anywhere.
     pub async fn write(&mut self, bytes: Bytes) -> Result<()> {
-        self.interrupt.guard(self.loader.write(bytes)).await
+        self.interrupt.guard(pin!(self.loader.write(bytes))).await
     }
 
     pub async fn finish(self) -> Result<Tag> {
-        Ok(Tag::Counted("COPY", self.interrupt.guard(self.loader.finish()).await?))
+        Ok(Tag::Counted("COPY", self.interrupt.guard(pin!(self.loader.finish())).await?))
     }
 }
 
@@ -173,9 +174,9 @@ impl CopyOut {
 
     pub async fn next(&mut self) -> Result<Option<copy::Chunk>> {
         match &mut self.outflow {
-            Outflow::Rows(unloader) => self.interrupt.guard(unloader.next()).await,
+            Outflow::Rows(unloader) => self.interrupt.guard(pin!(unloader.next())).await,
             Outflow::Backup(backup) => {
-                Ok(self.interrupt.guard(async { backup.next().await.sql() }).await?.map(copy::Chunk::whole))
+                Ok(self.interrupt.guard(pin!(async { backup.next().await.sql() })).await?.map(copy::Chunk::whole))
             }
         }
     }

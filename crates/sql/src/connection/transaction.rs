@@ -10,6 +10,7 @@
 //!
 //! Invariant: an error frees at once the locks and writes that no ROLLBACK TO can get back to.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use bennu_pg::{Error, Result, bail, error};
@@ -240,7 +241,7 @@ impl Connection {
             self.session.interrupt.guard(Box::pin(self.session.deferred.before_commit(&execution))).await?;
         }
         if self.cursors.any_to_hold() {
-            self.session.interrupt.guard(self.cursors.hold()).await?;
+            self.session.interrupt.guard(pin!(self.cursors.hold())).await?;
         }
         if self.session.has_executed() && self.has_temporary_schema() {
             Box::pin(async { ddl::before_commit(&self.begin_execution(Arc::default()).await?).await }).await?;

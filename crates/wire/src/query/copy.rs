@@ -1,5 +1,7 @@
 //! COPY in both directions. The SQL layer reads and writes the data's format; here it is only carried.
 
+use std::pin::pin;
+
 use bennu_sql::pg::{Format, Result, bail};
 use bennu_sql::{CopyIn, CopyOut, Tag};
 use pgwire::messages::PgWireFrontendMessage as Request;
@@ -14,8 +16,8 @@ impl Conversation<'_> {
         self.client.flush().await?;
         loop {
             match self.client.receive().await?.decode()? {
-                Request::CopyData(data) => self.client.attend(copy.write(data.data)).await?,
-                Request::CopyDone(_) => return self.client.attend(copy.finish()).await,
+                Request::CopyData(data) => self.client.attend(pin!(copy.write(data.data))).await?,
+                Request::CopyDone(_) => return self.client.attend(pin!(copy.finish())).await,
                 Request::CopyFail(failure) => bail!(QueryCanceled, "COPY from stdin failed: {}", failure.message),
                 // Clients send these after every Execute, before they learn that it began a COPY.
                 Request::Flush(_) | Request::Sync(_) => {}
@@ -29,7 +31,7 @@ impl Conversation<'_> {
 
     pub(super) async fn copy_out(&mut self, mut copy: CopyOut) -> Result<Tag> {
         self.client.socket.send(announce(CopyOutResponse::new, copy.is_binary(), copy.column_count())?)?;
-        while let Some(chunk) = self.client.attend(copy.next()).await? {
+        while let Some(chunk) = self.client.attend(pin!(copy.next())).await? {
             // The protocol promises one row in each message, and drivers rely on it.
             for row in chunk.messages() {
                 self.client.socket.send_with(MESSAGE_TYPE_BYTE_COPY_DATA, |output| {

@@ -2,6 +2,7 @@
 //!
 //! Invariant: a portal's statement runs at most once, and the portal ends with the transaction that made it.
 
+use std::pin::pin;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -144,7 +145,8 @@ impl Conversation<'_> {
     async fn advance(&mut self, name: &str, portal: &mut Portal, rows_max: Option<usize>) -> Result<()> {
         let mut unsent = match std::mem::replace(&mut portal.progress, Progress::Spent) {
             Progress::Bound(parameters) => {
-                let tag = match self.client.attend(self.connection.execute(&portal.statement, parameters)).await? {
+                let outcome = self.client.attend(pin!(self.connection.execute(&portal.statement, parameters))).await?;
+let tag = match outcome {
                     Outcome::Rows(rows) => return self.fetch(portal, Unsent::new(rows), rows_max).await,
                     Outcome::Empty => None,
                     Outcome::Done(tag) => Some(tag),

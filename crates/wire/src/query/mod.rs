@@ -84,7 +84,7 @@ impl<'a> Conversation<'a> {
     async fn attempt(&mut self, frame: Frame) -> Result<bool> {
         let (started, runs_statement) = (Instant::now(), matches!(frame.kind(), b'Q' | b'E'));
         // A panic fails the transaction like any error, so nothing that it left half done is seen again.
-        let answered = AssertUnwindSafe(self.answer(frame)).catch_unwind().await;
+        let answered = AssertUnwindSafe(pin!(self.answer(frame))).catch_unwind().await;
         let answered =
             answered.unwrap_or_else(|_| Err(Error::internal("internal error; the server's log has details")));
         if runs_statement && started.elapsed() >= self.slow {
@@ -136,7 +136,8 @@ impl<'a> Conversation<'a> {
         }
         let last = statements.len() - 1;
         for (index, statement) in statements.into_iter().enumerate() {
-            let tag = match self.client.attend(self.connection.run(statement)).await? {
+            let outcome = self.client.attend(pin!(self.connection.run(statement))).await?;
+let tag = match outcome {
                 Outcome::Empty => None,
                 Outcome::Done(tag) => Some(tag),
                 Outcome::Rows(rows) => {
@@ -214,8 +215,7 @@ impl Client<'_> {
     }
 
     /// Awaits `work`, and interrupts it if the client goes away, so that its locks and its CPU are freed.
-    async fn attend<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
+    async fn attend<T>(&mut self, mut work: impl Future<Output = T> + Unpin) -> T {
         let abandoned = async {
             sleep(WATCH_CLIENT_AFTER).await;
             self.socket.hung_up().await;

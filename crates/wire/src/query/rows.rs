@@ -2,6 +2,7 @@
 //!
 //! The next batch is asked for only when the last is written, so a client that stops reading stops its query.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -109,7 +110,7 @@ impl Conversation<'_> {
         let rows_max = rows_max.unwrap_or(usize::MAX);
         let mut rows_sent = 0;
         while rows_sent < rows_max {
-            let Some(batch) = self.client.attend(unsent.next(rows_max - rows_sent)).await? else {
+            let Some(batch) = self.client.attend(pin!(unsent.next(rows_max - rows_sent))).await? else {
                 return Ok(Some(unsent.rows.tag(rows_sent as u64)));
             };
             let mut row = 0;
