@@ -33,11 +33,11 @@ pub use error::{Error, Result};
 pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;
 pub use read::{
-    BlockFilter, Cursor, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest,
+    BlockFilter, CellSet, Cursor, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest,
     TableStatistics, TableVersion, View,
 };
 pub use store::Store;
-pub use table::{ColumnId, ColumnSpec, FamilyId, FamilySpec, TableId, TableSpec};
+pub use table::{CellId, ColumnId, ColumnSpec, FamilyId, FamilySpec, TableId, TableSpec};
 pub use time::{Clock, ManualClock, SystemClock, TimeRange, Timestamp};
-pub use transaction::{Erasure, Isolation, LockedRows, Put, RowState, Savepoint, Transaction};
+pub use transaction::{DynamicPut, Erasure, Isolation, LockedRows, Put, RowState, Savepoint, Transaction};
 pub use upkeep::{Backup, Verification};

@@ -7,6 +7,7 @@
 
 mod access;
 mod constraint;
+mod dynamic;
 mod editor;
 mod expression;
 mod index;
@@ -25,6 +26,7 @@ mod view;
 pub use access::{Database, DefaultGrant, Grant, InitialSettings, Privilege, Role, Schema};
 pub use bennu_pg::text::quote_identifier;
 pub use constraint::{Constraint, ForeignKey, ReferentialAction, Rule, Timing};
+pub use dynamic::{DynamicColumn, DynamicValues};
 pub use editor::Editor;
 pub use expression::{Expression, map_relation_names};
 pub use index::{Index, IndexField, IndexKey, IndexLayout, IndexTerm};

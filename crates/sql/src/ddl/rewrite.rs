@@ -39,6 +39,9 @@ impl Change<'_> {
         check_table(self.catalog(), &table)?;
         let (old, table) = (self.table(table.oid())?, Arc::new(table));
         self.editor.lock_out_writers(&old).await?;
+        if self.execution.transaction.latest_view().has_dynamic_cells(old.storage).await.sql()? {
+            return Err(Error::unsupported(format_args!("rewriting table \"{}\", which has dynamic columns", old.name())));
+        }
         let before = self.reader()?;
         let value_of = |column: &Column| match conversions.get(&column.id) {
             Some(conversion) => Some(conversion.sql.clone()),

@@ -136,6 +136,7 @@ impl Scan {
             mode: self.reading.mode,
             as_of: self.reading.as_of,
             pattern: self.path.pattern.clone().map(|pattern| pattern as _),
+            cells: self.shaper.wanted_dynamic.clone(),
             order: self.order,
             ..self.path.request(Vec::new())
         };

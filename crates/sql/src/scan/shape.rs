@@ -8,15 +8,15 @@ use arrow::array::{
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{self, Schema, SchemaRef, UInt32Type};
 use bennu_pg::{ColumnEncoder, Format, Result, Session, Type};
-use bennu_store::rowkey::Collation;
+use bennu_store::rowkey::{Collation, Span};
 use bennu_store::value::Datum;
-use bennu_store::{ColumnId, Field};
+use bennu_store::{CellSet, ColumnId, FamilyId, Field};
 use datafusion::logical_expr::Expr;
 
 use super::Read;
 use super::index::Spellings;
-use super::pushdown::{Condition, ValueSet};
-use crate::catalog::{Column, Table};
+use super::pushdown::{Condition, Cut, ValueSet};
+use crate::catalog::{Column, DynamicColumn, DynamicValues, Table};
 
 #[derive(Clone, Debug)]
 pub struct SourceColumn {
@@ -33,6 +33,7 @@ pub struct SourceColumn {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
     Stored(Field),
+    Dynamic(DynamicColumn),
     Written,
     CellFamily,
     CellName,
@@ -91,6 +92,10 @@ impl SourceColumn {
         }
     }
 
+    pub fn dynamic(&self) -> Option<&DynamicColumn> {
+        if let Origin::Dynamic(column) = &self.origin { Some(column) } else { None }
+    }
+
     pub(super) fn is_term(&self) -> bool {
         matches!(self.origin, Origin::Term(_))
     }
@@ -124,23 +129,28 @@ pub(super) struct Shaper {
     pub session: Arc<dyn Session>,
     /// The columns whose cells can pass the filters. No other is decoded for `_value`.
     wanted_cells: Vec<ColumnId>,
+    /// The same of dynamic cells.
+    pub wanted_dynamic: Option<CellSet>,
 }
 
 impl Shaper {
     pub fn new(table: Arc<Table>, session: Arc<dyn Session>, columns: &[SourceColumn], filters: &[Condition]) -> Self {
-        let is_wanted = |cell: &&Column| {
+        if columns.last().is_none_or(|column| column.origin != Origin::CellValue) {
+            return Self { table, session, wanted_cells: Vec::new(), wanted_dynamic: None };
+        }
+        let is_wanted = |family: &str, name: Option<&str>| {
             let may_be_in = |column: usize, values: &ValueSet| match columns[column].origin {
-                Origin::CellFamily => values.contains(&Datum::Bytes(table.family_of(cell).name.clone().into())),
-                Origin::CellName => values.contains(&Datum::Bytes(cell.name.clone().into())),
+                Origin::CellFamily => values.contains(&Datum::Bytes(family.into())),
+                Origin::CellName => name.is_none_or(|name| values.contains(&Datum::Bytes(name.into()))),
                 _ => true,
             };
             filters.iter().all(|filter| filter.may_hold(&may_be_in))
         };
-        let wanted_cells = match columns.last().map(|column| &column.origin) {
-            Some(Origin::CellValue) => cell_columns(&table).filter(is_wanted).map(|column| column.id).collect(),
-            _ => Vec::new(),
-        };
-        Self { table, session, wanted_cells }
+        let cells = cell_columns(&table).filter(|cell| is_wanted(&table.family_of(cell).name, Some(&cell.name)));
+        let wanted_cells = cells.map(|column| column.id).collect();
+        let families = families(&table).filter(|family| is_wanted(table.family_name(*family), None)).collect();
+        let wanted_dynamic = Some(CellSet { families, names: name_spans(filters, columns) });
+        Self { table, session, wanted_cells, wanted_dynamic }
     }
 
     /// The fields that a column is made from, in the order in which [`Self::make`] takes them.
@@ -150,13 +160,17 @@ impl Shaper {
         };
         match origin {
             Origin::Stored(field) => vec![field.clone()],
+            Origin::Dynamic(column) => vec![Field::Dynamic(column.family, column.name.clone())],
             Origin::Written => {
-                [Field::Stamp].into_iter().chain(cell_columns(&self.table).map(|it| Field::Written(it.id))).collect()
+                let declared = cell_columns(&self.table).map(|column| Field::Written(column.id));
+                [Field::Stamp].into_iter().chain(declared).chain(families(&self.table).map(Field::WrittenDynamic)).collect()
             }
             Origin::Term(_) => Vec::new(),
-            Origin::CellFamily | Origin::CellName => vec![Field::CellColumn],
+            Origin::CellFamily => vec![Field::CellColumn, Field::CellFamily],
+            Origin::CellName => vec![Field::CellColumn, Field::CellName],
             Origin::CellValue => {
-                [Field::CellColumn].into_iter().chain(self.wanted_cells.iter().copied().map(Field::Column)).collect()
+                let declared = self.wanted_cells.iter().copied().map(Field::Column);
+                [Field::CellColumn, Field::CellValue].into_iter().chain(declared).collect()
             }
             Origin::Operation => vec![Field::ExistedBefore, Field::ExistsAfter],
             Origin::RowBefore => row(Field::ExistedBefore, Field::Before),
@@ -165,14 +179,21 @@ impl Shaper {
     }
 
     fn make(&self, origin: &Origin, first: &ArrayRef, others: &[ArrayRef]) -> Result<ArrayRef> {
-        let cells = || first.as_primitive::<UInt32Type>().values().iter().map(|id| self.table.column(ColumnId(*id)));
+        let cells = || first.as_primitive::<UInt32Type>().iter().map(|id| self.table.column(ColumnId(id?)));
         let text: StringViewArray = match origin {
             Origin::Stored(_) | Origin::Term(_) => return Ok(first.clone()),
             Origin::Written => return Ok(self.written(first.len(), others)),
             Origin::RowBefore | Origin::RowAfter => return self.rows_as_json(first, others),
-            Origin::CellValue => self.cell_values(first, others)?,
-            Origin::CellFamily => cells().map(|cell| cell.map(|cell| &self.table.family_of(cell).name)).collect(),
-            Origin::CellName => cells().map(|cell| cell.map(|cell| &cell.name)).collect(),
+            Origin::Dynamic(column) => return column.read(first.as_binary_view(), &self.session),
+            Origin::CellValue => self.cell_values(first, &others[0], &others[1..])?,
+            Origin::CellFamily => {
+                let dynamic = others[0].as_primitive::<UInt32Type>().iter();
+                let families = cells().zip(dynamic).map(|(cell, family)| cell.map(|cell| cell.family as u32).or(family));
+                families.map(|family| Some(self.table.family_name(FamilyId(family?)))).collect()
+            }
+            Origin::CellName => {
+                cells().zip(others[0].as_string_view()).map(|(cell, name)| cell.map(|cell| cell.name.as_str()).or(name)).collect()
+            }
             Origin::Operation => {
                 let existence = first.as_boolean().values().iter().zip(others[0].as_boolean().values());
                 StringViewArray::from_iter_values(existence.map(|existence| match existence {
@@ -185,27 +206,33 @@ impl Shaper {
         Ok(Arc::new(text))
     }
 
-    fn written(&self, rows: usize, flags: &[ArrayRef]) -> ArrayRef {
+    fn written(&self, rows: usize, fields: &[ArrayRef]) -> ArrayRef {
+        let (flags, dynamic) = fields.split_at(fields.len() - self.table.families.len());
         let columns: Vec<_> = cell_columns(&self.table).zip(flags.iter().map(AsArray::as_boolean)).collect();
         let mut lists = ListBuilder::new(StringViewBuilder::new());
         for row in 0..rows {
             let written = columns.iter().filter(|(_, flags)| flags.value(row));
-            lists.append_value(written.map(|(column, _)| Some(&column.label)));
+            lists.values().extend(written.map(|(column, _)| Some(&column.label)));
+            for (family, names) in families(&self.table).zip(dynamic) {
+                let names = names.as_list::<i32>().value(row);
+                lists.values().extend(names.as_string_view().iter().map(|name| Some(self.table.dynamic_label(family, name?))));
+            }
+            lists.append(true);
         }
         Arc::new(lists.finish())
     }
 
-    fn cell_values(&self, cells: &ArrayRef, values: &[ArrayRef]) -> Result<StringViewArray> {
+    fn cell_values(&self, cells: &ArrayRef, dynamic: &ArrayRef, values: &[ArrayRef]) -> Result<StringViewArray> {
         let columns = self.wanted_cells.iter().filter_map(|id| self.table.column(*id));
         let encoders =
             columns.zip(values).map(|(it, values)| ColumnEncoder::new(&it.ty, values, Format::Text, &self.session));
         let encoders = encoders.collect::<Result<Vec<_>>>()?;
-        let cells = cells.as_primitive::<UInt32Type>().values().iter().enumerate();
-        cells
-            .map(|(row, id)| {
-                self.wanted_cells.binary_search(&ColumnId(*id)).map_or(Ok(None), |at| encoders[at].text(row))
-            })
-            .collect()
+        let dynamic = DynamicValues::texts(dynamic.as_binary_view(), &self.session)?;
+        let text = |(row, (id, dynamic)): (usize, (Option<u32>, Option<&str>))| match id {
+            Some(id) => self.wanted_cells.binary_search(&ColumnId(id)).map_or(Ok(None), |at| encoders[at].text(row)),
+            None => Ok(dynamic.map(str::to_owned)),
+        };
+        cells.as_primitive::<UInt32Type>().iter().zip(&dynamic).enumerate().map(text).collect()
     }
 
     fn rows_as_json(&self, exists: &ArrayRef, values: &[ArrayRef]) -> Result<ArrayRef> {
@@ -221,6 +248,31 @@ impl Shaper {
 /// The columns that have cells: all but the key's.
 fn cell_columns(table: &Table) -> impl Iterator<Item = &Column> {
     table.columns.iter().filter(|column| !table.is_key(column.id))
+}
+
+fn families(table: &Table) -> impl Iterator<Item = FamilyId> + use<> {
+    (0..table.families.len() as u32).map(FamilyId)
+}
+
+/// Spans that hold the name of every cell that passes all the filters.
+fn name_spans(filters: &[Condition], columns: &[SourceColumn]) -> Vec<Span> {
+    let bound = |cut: &Cut| match cut {
+        Cut::Start => Some(Vec::new()),
+        Cut::Before(Datum::Bytes(name)) => Some(name.clone()),
+        Cut::After(Datum::Bytes(name)) => CellSet::only(name).end,
+        Cut::Before(_) | Cut::After(_) => None,
+    };
+    let spans_of = |filter: &Condition| match filter {
+        Condition::In { column, values } if columns[*column].origin == Origin::CellName => {
+            values.ranges().iter().filter_map(|(start, end)| Some(Span { start: bound(start)?, end: bound(end) })).collect()
+        }
+        Condition::All(parts) => name_spans(parts, columns),
+        Condition::Any(parts) => parts.chunks(1).flat_map(|part| name_spans(part, columns)).collect(),
+        _ => vec![Span::all()],
+    };
+    filters.iter().map(spans_of).fold(vec![Span::all()], |left: Vec<Span>, right: Vec<Span>| {
+        left.iter().flat_map(|one| right.iter().filter_map(|other| one.intersect(other))).collect()
+    })
 }
 
 /// How to make one column from a batch of fields.

@@ -25,9 +25,9 @@ use super::filter::{Check, Evaluator};
 use super::index::Indexes;
 use super::plan::{Inputs, Scan};
 use super::pushdown::Predicates;
-use super::shape::schema_of;
+use super::shape::{Origin, schema_of};
 use super::{Hint, SourceColumn};
-use crate::catalog::Table;
+use crate::catalog::{DynamicColumn, Table};
 use crate::execute::{Compiled, Execution};
 
 /// What one row of a source stands for. The expressions are of type timestamptz, and name no column.
@@ -147,6 +147,15 @@ impl Source {
 
     pub fn times_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         self.read.times_mut().chain(&mut self.as_of)
+    }
+
+    /// Adds a dynamic column, after all the others.
+    pub fn with_dynamic(self, column: DynamicColumn) -> Self {
+        let is_taken = self.columns.iter().any(|other| *other.name == *column.name);
+        let family = if is_taken { format!("{}.", self.table.family_name(column.family)) } else { String::new() };
+        let added = SourceColumn::computed(&format!("{family}{}", column.name), column.ty.clone(), Origin::Dynamic(column));
+        let columns: Arc<[_]> = self.columns.iter().cloned().chain([added]).collect();
+        Self { schema: schema_of(columns.iter()), columns, ..self }
     }
 
     pub fn with_hints(self, hints: Vec<Hint>) -> Self {

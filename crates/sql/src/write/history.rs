@@ -4,17 +4,18 @@
 //! sound rows.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::TimestampMicrosecondType;
-use bennu_pg::{ColumnBuilder, Error, Result, bail, error};
-use bennu_store::{Erasure, RowLock, Timestamp};
+use bennu_pg::{ColumnBuilder, Result, Type, bail, error};
+use bennu_store::{CellId, Erasure, RowLock, Timestamp};
 
 use super::proposal::Proposal;
-use super::rows::{Rows, sameness};
+use super::rows::{Rows, sameness, take_all};
 use super::storage::{Cells, require_unchanged};
 use super::writer::RowWriter;
-use crate::catalog::{ColumnDefault, Table};
+use crate::catalog::{ColumnDefault, DynamicValues, Table};
 use crate::error::IntoSql;
 
 /// DELETE FROM `versions()` or `cells()`. Its input is sorted by key, and has the key, `_ts`, then for cells `_family`
@@ -50,9 +51,8 @@ impl Erasing {
             let position = firsts.partition_point(|&first| first <= version) - 1;
             let cell =
                 self.single_cells.then(|| named_cell(&storage.table, &rest[1], &rest[2], version)).transpose()?;
-            if locked.state(position).present && seen.insert((position, stamps.value(version), cell)) {
-                let column = cell.map(|cell| storage.table.columns[cell].id);
-                erasures.push(Erasure { position, stamp: Timestamp(stamps.value(version)), column });
+            if locked.state(position).present && seen.insert((position, stamps.value(version), cell.clone())) {
+                erasures.push(Erasure { position, stamp: Timestamp(stamps.value(version)), cell });
                 erased.push(version);
             }
         }
@@ -87,9 +87,12 @@ impl CellPuts {
     pub async fn write(&self, writer: &mut RowWriter<'_>, supplied: Rows) -> Result<()> {
         let (storage, execution) = (writer.storage, writer.execution);
         let [families, names, texts] = [self.family, self.column, self.value].map(|at| supplied.columns[at].clone());
-        let mut by_cell: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        let (mut by_column, mut by_family) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
         for row in 0..supplied.len() {
-            by_cell.entry(named_cell(&storage.table, &families, &names, row)?).or_default().push(row);
+            match named_cell(&storage.table, &families, &names, row)? {
+                CellId::Column(id) => by_column.entry(storage.table.position(id).unwrap_or_default()).or_default().push(row),
+                CellId::Dynamic(family, _) => by_family.entry(family).or_default().push(row),
+            }
         }
         let mut rows = self.proposal.complete(writer.rules, supplied, execution)?;
         writer.rules.check_key(&rows, execution)?;
@@ -97,7 +100,7 @@ impl CellPuts {
         (0..rows.len()).try_for_each(|row| require_unchanged(locked.state(row), execution))?;
         let before = storage.newest(&locked, &rows.filter(|row| !locked.state(row).repeated)?)?;
 
-        for (cell, chosen) in by_cell {
+        for (cell, chosen) in by_column {
             let column = &storage.table.columns[cell];
             if matches!(column.default, Some(ColumnDefault::Generated(_))) {
                 bail!(GeneratedAlways, "cannot write the generated column \"{}\"", column.label);
@@ -112,7 +115,12 @@ impl CellPuts {
             let mut puts = rows.take(&chosen)?;
             puts.columns[cell] = values.finish()?;
             let on_creation: Vec<usize> = self.proposal.written().iter().copied().filter(|&it| it != cell).collect();
-            writer.put(&mut locked, &puts, Cells { always: &[cell], on_creation: &on_creation }).await?;
+            writer.put(&mut locked, &puts, Cells { always: &[cell], on_creation: &on_creation, dynamic: &[] }).await?;
+        }
+        let riders = [names, Arc::new(DynamicValues::encode(&Type::Text, &texts)?)];
+        for (family, chosen) in by_family {
+            let puts = rows.take(&chosen)?.beside(&take_all(&riders, &chosen)?);
+            writer.put(&mut locked, &puts, Cells { always: &[], on_creation: self.proposal.written(), dynamic: &[family] }).await?;
         }
         writer.outcome.count += rows.len() as u64;
         writer.settle(&mut locked, &before, &before).await
@@ -123,20 +131,17 @@ fn text_at(texts: &ArrayRef, row: usize) -> Option<&str> {
     texts.is_valid(row).then(|| texts.as_string_view().value(row))
 }
 
-/// Where the column that a row names is in the table.
-fn named_cell(table: &Table, families: &ArrayRef, names: &ArrayRef, row: usize) -> Result<usize> {
+/// The cell that a row names: a column if one is declared, and otherwise dynamic.
+fn named_cell(table: &Table, families: &ArrayRef, names: &ArrayRef, row: usize) -> Result<CellId> {
     let (Some(family), Some(name)) = (text_at(families, row), text_at(names, row)) else {
         bail!(NotNullViolation, "a cell's _family and _column cannot be null");
     };
-    if table.find_family(family).is_none() {
-        bail!(UndefinedColumn, "family \"{family}\" of relation \"{}\" does not exist", table.name());
-    }
+    let family_id = table.dynamic_family(Some(family))?;
     match table.find_column(Some(family), name)? {
         Some(column) if table.is_key(column.id) => {
             Err(error!(InvalidColumnReference, "key column \"{name}\" is not a cell"))
         }
-        column => column
-            .and_then(|column| table.position(column.id))
-            .ok_or_else(|| Error::unsupported(format_args!("the dynamic column \"{family}.{name}\""))),
+        Some(column) => Ok(CellId::Column(column.id)),
+        None => Ok(CellId::Dynamic(family_id, name.into())),
     }
 }

@@ -85,7 +85,7 @@ impl Insertion {
             WhenPresent::Refuse => writer.insert(rows, self.proposal.written()).await,
             WhenPresent::Overwrite => self.overwrite(writer, rows).await,
             WhenPresent::Replace { assigned, on_creation } => {
-                replace(writer, rows, Cells { always: assigned, on_creation }).await
+                replace(writer, rows, Cells { always: assigned, on_creation, dynamic: &[] }).await
             }
             WhenPresent::Resolve(resolution) => Box::pin(resolution.write(writer, rows, self.proposal.written())).await,
         }

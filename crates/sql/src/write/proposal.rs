@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, TimestampMicrosecondArray, new_null_array};
+use arrow::array::{ArrayRef, AsArray, Int64Array, StringViewArray, TimestampMicrosecondArray, new_null_array};
 use arrow::datatypes::{Date32Type, TimestampMicrosecondType};
 use bennu_pg::{Error, Result, Type, bail, error};
+use bennu_store::FamilyId;
 
 use super::formula::Expressions;
 use super::rows::Rows;
 use super::rules::{Rules, default_value};
 use super::storage::Cells;
 use crate::bind::Binder;
-use crate::catalog::{Column, ColumnDefault};
+use crate::catalog::{Column, ColumnDefault, DynamicColumn, DynamicValues};
 use crate::execute::Execution;
 
 const MICROS_PER_DAY: i64 = 86_400_000_000;
@@ -26,6 +27,9 @@ pub(super) struct Proposal {
     /// The cells that get a version in a new row. The supplied ones come first.
     written: Vec<usize>,
     supplied_cells: usize,
+    /// They are supplied to the positions after `_ts`.
+    dynamic: Vec<DynamicColumn>,
+    dynamic_families: Vec<FamilyId>,
 }
 
 enum Filler {
@@ -68,7 +72,12 @@ impl Proposal {
         let supplied_cells = written.len();
         written.extend(storage.outside_key(defaulted.iter().copied()));
         written.extend(rules.generated_cells().iter().filter(|&&cell| !supplied.contains(&Some(cell))));
-        Ok(Self { supplied, defaulted, defaults: Expressions::constant(defaults)?, others, written, supplied_cells })
+        let (defaults, dynamic, dynamic_families) = (Expressions::constant(defaults)?, Vec::new(), Vec::new());
+        Ok(Self { supplied, defaulted, defaults, others, written, supplied_cells, dynamic, dynamic_families })
+    }
+
+    pub fn with_dynamic(self, dynamic: Vec<DynamicColumn>) -> Self {
+        Self { dynamic_families: dynamic.iter().map(|column| column.family).collect(), dynamic, ..self }
     }
 
     /// The cells that get a version in a new row.
@@ -79,7 +88,7 @@ impl Proposal {
     /// The cells that an UPSERT writes.
     pub fn cells(&self) -> Cells<'_> {
         let (always, on_creation) = self.written.split_at(self.supplied_cells);
-        Cells { always, on_creation }
+        Cells { always, on_creation, dynamic: &self.dynamic_families }
     }
 
     pub fn supplies(&self, column: usize) -> bool {
@@ -92,7 +101,7 @@ impl Proposal {
     }
 
     pub fn complete(&self, rules: &Rules, supplied: Rows, execution: &Execution) -> Result<Rows> {
-        let mut columns = vec![None; rules.storage.width()];
+        let mut columns = vec![None; rules.storage.width() + self.dynamic.len()];
         for (&position, values) in self.supplied.iter().zip(&supplied.columns) {
             let Some(position) = position else { continue };
             columns[position] = Some(match rules.table().columns.get(position) {
@@ -106,8 +115,12 @@ impl Proposal {
         for (position, filler) in &self.others {
             columns[*position] = Some(filler.fill(supplied.len(), execution));
         }
-        let columns =
+        let mut columns: Vec<_> =
             columns.into_iter().collect::<Option<_>>().ok_or_else(|| Error::internal("a row lacks a column"))?;
+        for (column, values) in self.dynamic.iter().zip(columns.split_off(rules.storage.width())) {
+            columns.push(Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(&column.name, values.len()))));
+            columns.push(Arc::new(DynamicValues::encode(&column.ty, &values)?));
+        }
         let mut rows = Rows { columns, ..supplied };
         rules.generate(&mut rows, execution)?;
         Ok(rows)

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::TimestampMicrosecondType;
 use bennu_pg::{Result, error};
 use bennu_store::rowkey::{KeySpec, Rowkeys};
-use bennu_store::{Field, Isolation, LockedRows, Put, RowLock, RowState, TableLock, Wait};
+use bennu_store::{DynamicPut, FamilyId, Field, Isolation, LockedRows, Put, RowLock, RowState, TableLock, Wait};
 
 use super::rows::{Rows, take_all};
 use crate::catalog::{Lifetime, Table};
@@ -31,11 +31,13 @@ pub(super) struct Cells<'a> {
     pub always: &'a [usize],
     /// Written only where the put creates the row.
     pub on_creation: &'a [usize],
+    /// The families of dynamic cells. Each has two riders: the cells' names, and their stored values.
+    pub dynamic: &'a [FamilyId],
 }
 
 impl<'a> Cells<'a> {
     pub fn always(columns: &'a [usize]) -> Self {
-        Self { always: columns, on_creation: &[] }
+        Self { always: columns, on_creation: &[], dynamic: &[] }
     }
 }
 
@@ -114,7 +116,13 @@ impl Storage {
         let by_id = |columns: &[usize]| {
             columns.iter().map(|&column| (self.table.columns[column].id, rows.columns[column].clone())).collect()
         };
+        let dynamic = |(family, riders): (&FamilyId, &[ArrayRef])| DynamicPut {
+            family: *family,
+            names: riders[0].as_string_view().clone(),
+            values: riders[1].as_binary_view().clone(),
+        };
         let put = Put {
+            dynamic: cells.dynamic.iter().zip(rows.columns.get(self.width()..).unwrap_or_default().chunks(2)).map(dynamic).collect(),
             positions: positions(locked, rows).map(<[_]>::to_vec),
             columns: by_id(cells.always),
             defaults: by_id(cells.on_creation),

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
-use bennu_pg::Result;
+use bennu_pg::{Error, Result};
 use bennu_store::{LockedRows, RowLock};
 use datafusion::execution::memory_pool::MemoryReservation;
 
@@ -17,6 +17,7 @@ use super::index::Clash;
 use super::rows::{Rows, sameness};
 use super::rules::Rules;
 use super::storage::{Cells, Storage, require_taken_in_snapshot};
+use crate::error::IntoSql;
 use crate::execute::Execution;
 
 pub(super) struct RowWriter<'a> {
@@ -193,6 +194,9 @@ impl<'a> RowWriter<'a> {
             return Ok(());
         }
         let mut locked = self.storage.lock(&mut from, RowLock::Update, self.execution).await?;
+        if self.execution.transaction.has_dynamic_cells(&locked).await.sql()? {
+            return Err(Error::unsupported("changing the key of a row that has dynamic columns"));
+        }
         to.positions.clone_from(&from.positions);
         self.remove(&mut locked, &from, Some(&to)).await?;
         self.insert(to, &self.storage.outside_key(0..self.storage.stamp())).await

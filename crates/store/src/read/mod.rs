@@ -6,6 +6,7 @@
 
 mod changes;
 mod cursor;
+mod dynamic;
 mod estimate;
 mod lines;
 mod output;
@@ -21,7 +22,7 @@ pub(crate) use cursor::to_batch;
 pub use estimate::TableStatistics;
 pub(crate) use lines::{Line, LineBuilder, schema_of, stamp_array};
 pub use request::{
-    BlockFilter, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest,
+    BlockFilter, CellSet, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest,
 };
 pub use view::{TableVersion, View};
 pub(crate) use walk::{Plan, Shape};

@@ -11,11 +11,13 @@ use arrow::compute::{prep_null_mask_filter, take};
 use arrow::datatypes::SchemaRef;
 
 use super::cursor::to_batch;
+use super::dynamic::CellTables;
 use super::prefix::Prefix;
 use super::{BlockFilter, Field, Line, LineBuilder, ReadMode, RowFilter, ScanRequest, Shape, schema_of, stamp_array};
 use crate::layer::{Block, BlockRows, Chunk, Part, Reader, RowTimes, Run, Selection, times};
 use crate::rowkey::Rowkeys;
-use crate::table::Definition;
+use crate::table::{Definition, NO_DYNAMIC_CELLS};
+use crate::time::TimeBounds;
 use crate::{Error, Result, TableSpec, TimeRange, Timestamp};
 
 /// With fewer than one row in this many selected, it is cheaper to copy those out than to filter the others too.
@@ -23,6 +25,7 @@ const SPARSE: usize = 8;
 
 pub(super) struct Output {
     pub definition: Arc<Definition>,
+    cell_tables: Option<CellTables>,
     /// When expiry is judged.
     time: Timestamp,
     mode: ReadMode,
@@ -38,7 +41,7 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn new(request: &ScanRequest, definition: Arc<Definition>, time: Timestamp) -> Result<Self> {
+    pub fn new(request: &ScanRequest, definition: Arc<Definition>, cell_tables: Option<CellTables>, time: Timestamp) -> Result<Self> {
         let filter_fields = request.row_filter.as_ref().map_or(&[][..], |filter| filter.fields());
         let fields = [&request.fields, filter_fields].concat();
         let part = |field: &Field| match field {
@@ -52,6 +55,7 @@ impl Output {
         };
         Ok(Self {
             definition,
+            cell_tables,
             time,
             mode: request.mode,
             parts: fields.iter().map(part).collect(),
@@ -149,17 +153,21 @@ impl Output {
         let rows = selection.rows(wanted, spec, reader)?;
         let mut builder = LineBuilder::new(&self.fields, spec, rows.len())?;
         let mut origins = Vec::with_capacity(rows.len());
+        let keys = (with_keys || self.cell_tables.is_some()).then(|| selection.keys(spec, reader)).transpose()?;
+        let dynamic = self.cell_tables.as_ref().zip(keys.as_ref());
+        let dynamic = dynamic.map(|(tables, keys)| Ok::<_, Error>((tables.read(keys.iter().flatten(), reader)?, keys))).transpose()?;
         for ((commit, row), origin) in rows.into_iter().zip(0..) {
             let Some(row) = self.definition.retention.apply(row, spec, commit, self.time) else { continue };
             let mut lines = Vec::new();
-            Line::append_all(&row, self.mode, spec, &mut lines);
+            let dynamic = dynamic.as_ref().and_then(|(cells, keys)| cells.get(keys.value(origin as usize)));
+            Line::append_all(&row, dynamic.unwrap_or(&NO_DYNAMIC_CELLS), self.mode, spec, &mut lines);
             for line in lines.iter().filter(|line| self.time_range.contains(line.stamp)) {
                 builder.append(line)?;
                 origins.push(origin);
             }
         }
         let rows = origins.len();
-        let keys = with_keys.then(|| repeat_keys(&selection.keys(spec, reader)?, origins)).transpose()?;
+        let keys = keys.filter(|_| with_keys).map(|keys| repeat_keys(&keys, origins)).transpose()?;
         self.filter(Chunk { rows, keys, columns: builder.finish()? })
     }
 
@@ -185,12 +193,19 @@ impl Output {
 }
 
 impl Shape for Output {
+    fn reads_other_tables(&self) -> bool {
+        self.cell_tables.is_some()
+    }
+
     fn wants(&self, run: &Run, block: &Block) -> bool {
         let known = run.times(block);
+        // A block knows nothing of its rows' dynamic cells, but that they are not newer than the rows.
+        let least = if self.cell_tables.is_some() { Timestamp::MIN } else { known.oldest_version };
+        let versions = TimeBounds { least, ..known.versions() };
         let has_stamps = match self.mode {
             ReadMode::Rows | ReadMode::Changes { .. } => self.time_range.overlaps(known.stamps),
-            ReadMode::TimeRange(range) => self.time_range.intersect(range).overlaps(known.versions()),
-            ReadMode::Versions | ReadMode::Cells => self.time_range.overlaps(known.versions()),
+            ReadMode::TimeRange(range) => self.time_range.intersect(range).overlaps(versions),
+            ReadMode::Versions | ReadMode::Cells => self.time_range.overlaps(versions),
         };
         let all_expired =
             known.stamps.greatest <= self.definition.retention.cutoffs(known.commits.greatest, self.time).rows;

@@ -6,7 +6,7 @@ use arrow::array::{BooleanArray, RecordBatch};
 
 use crate::column::Summary;
 use crate::rowkey::{KeySpec, Span};
-use crate::{ColumnId, Result, TableId, TimeRange, Timestamp};
+use crate::{ColumnId, FamilyId, Result, TableId, TimeRange, Timestamp};
 
 #[derive(Clone)]
 pub struct ScanRequest {
@@ -29,6 +29,8 @@ pub struct ScanRequest {
     pub row_filter: Option<Arc<dyn RowFilter>>,
     /// Of the rows that agree in this many leading key columns, any but the first and the last may be left out.
     pub ends_of_prefix: Option<usize>,
+    /// Cells: dynamic cells outside this set may be left out.
+    pub cells: Option<CellSet>,
     pub order: Order,
     /// Each cursor stops after this many rows.
     pub limit: Option<usize>,
@@ -48,6 +50,7 @@ impl ScanRequest {
             block_filter: None,
             row_filter: None,
             ends_of_prefix: None,
+            cells: None,
             order: Order::Any,
             limit: None,
         }
@@ -84,6 +87,21 @@ impl KeySet {
     }
 }
 
+/// Some names in some families.
+#[derive(Clone, Debug)]
+pub struct CellSet {
+    pub families: Vec<FamilyId>,
+    /// Of the names' bytes.
+    pub names: Vec<Span>,
+}
+
+impl CellSet {
+    /// The span that holds just this name.
+    pub fn only(name: &[u8]) -> Span {
+        Span { start: name.to_vec(), end: Some([name, &[0]].concat()) }
+    }
+}
+
 /// What one row of a scan's output stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReadMode {
@@ -109,8 +127,18 @@ pub enum Field {
     Version,
     /// Versions and cells: whether this column has a version at this stamp, as `Boolean`.
     Written(ColumnId),
-    /// Cells: the [`ColumnId`] of the cell, as `UInt32`.
+    /// A dynamic cell's value, as `BinaryView`.
+    Dynamic(FamilyId, Arc<str>),
+    /// Versions: the names of the family's dynamic cells that have a version at this stamp, as a list of `Utf8View`.
+    WrittenDynamic(FamilyId),
+    /// Cells: the [`ColumnId`] of the cell, as `UInt32`. NULL for a dynamic cell, and the next three for any other.
     CellColumn,
+    /// Cells: the [`FamilyId`], as `UInt32`.
+    CellFamily,
+    /// Cells: the name, as `Utf8View`.
+    CellName,
+    /// Cells: the value, as `BinaryView`.
+    CellValue,
     /// Changes: the commit time, as `Timestamp(Microsecond, "UTC")`.
     Commit,
     /// Changes: whether there was a row before the commit, as `Boolean`.

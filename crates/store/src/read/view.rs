@@ -92,7 +92,7 @@ impl View {
         }
         let schema = schema_of(fields, stack.spec())?;
         let request = ScanRequest { keys: KeySet::Points(Vec::new()), ..ScanRequest::new(table, fields.to_vec()) };
-        let output = Output::new(&request, stack.definition.clone(), self.time)?;
+        let output = Output::new(&request, stack.definition.clone(), self.cell_tables(&request, &self.snapshot)?, self.time)?;
         let rowkeys: Vec<_> = rowkeys.iter().map(|key| key.to_vec()).collect();
         let read = self.store.read(move |reader| {
             let found = rowkeys.iter().map(|key| stack.find(key, reader)).collect::<Result<Vec<_>>>()?;
@@ -106,12 +106,17 @@ impl View {
     /// Exactly `partitions` cursors, which share the rows between them. Each keeps the order asked for by itself.
     /// Waits only if `as_of` is the time of a commit that is being synced.
     pub async fn scan(&self, request: ScanRequest, partitions: usize) -> Result<Vec<Cursor>> {
+        let past = match request.as_of {
+            Some(time) => Some(self.snapshot_as_of(request.table, time).await?),
+            None => None,
+        };
+        let snapshot = past.as_ref().unwrap_or(&self.snapshot);
         let (stack, window) = match (request.mode, request.as_of) {
             (ReadMode::Changes { .. }, Some(_)) => {
                 return Err(Error::Internal("changes were asked as of a time".into()));
             }
             (ReadMode::Changes { since }, None) => self.changed_since(request.table, since).await?,
-            (_, Some(time)) => (self.stack_as_of(request.table, time).await?, Window::At(time)),
+            (_, Some(time)) => (self.own.committed_stack(request.table, snapshot)?, Window::At(time)),
             (_, None) => (self.stack(request.table)?, Window::Present),
         };
         let schema = schema_of(&request.fields, stack.spec())?;
@@ -122,7 +127,8 @@ impl View {
         if request.limit.is_none() && matches!(&request.keys, KeySet::Spans(spans) if spans.iter().any(Span::is_all)) {
             self.flush_for_scans(&stack);
         }
-        let output = Output::new(&request, stack.definition.clone(), request.as_of.unwrap_or(self.time))?;
+        let cell_tables = self.cell_tables(&request, snapshot)?;
+        let output = Output::new(&request, stack.definition.clone(), cell_tables, request.as_of.unwrap_or(self.time))?;
         let plan = |shape| Plan {
             across_buckets: request.order != Order::Any && stack.spec().key.salt_buckets.is_some(),
             pattern: request.pattern.clone().map(|pattern| StoredPattern::new(pattern, &stack.spec().key)),
@@ -170,8 +176,8 @@ impl View {
         self.own.stack(table, &self.snapshot)
     }
 
-    /// The committed layers that hold every commit up to `time`, to be read with the view's own columns.
-    async fn stack_as_of(&self, id: TableId, time: Timestamp) -> Result<Stack> {
+    /// A snapshot that holds every commit up to `time`, and in which the table has the view's own columns.
+    async fn snapshot_as_of(&self, id: TableId, time: Timestamp) -> Result<Arc<Snapshot>> {
         let shared = self.store.shared();
         let now = shared.clock.now();
         if time > now {
@@ -193,7 +199,7 @@ impl View {
         {
             return Err(Error::TableChanged { table: id });
         }
-        self.own.committed_stack(id, &snapshot)
+        Ok(snapshot)
     }
 
     async fn changed_since(&self, id: TableId, since: Timestamp) -> Result<(Stack, Window)> {

@@ -28,6 +28,10 @@ pub(crate) trait Shape: Send + Sync {
     fn spares_between(&self, _run: &Run, _before: &Block, _after: &Block) -> bool {
         false
     }
+    /// Whether even rows that are in memory can miss the cache.
+    fn reads_other_tables(&self) -> bool {
+        false
+    }
     /// Must keep the order of the keys.
     fn chunk(&self, selection: Selection, with_keys: bool, reader: &Reader) -> Result<Chunk>;
 }
@@ -231,8 +235,8 @@ impl Feed {
             }
         };
         if selection.len() > 0 {
-            // Only a block's rows can miss the cache.
-            self.selected = matches!(selection, Selection::Block(_)).then(|| selection.clone());
+            let may_miss_cache = matches!(selection, Selection::Block(_)) || plan.shape.reads_other_tables();
+            self.selected = may_miss_cache.then(|| selection.clone());
             let chunk = plan.shape.chunk(selection, with_keys, reader)?;
             self.selected = None;
             let rows = chunk.rows;

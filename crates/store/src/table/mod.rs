@@ -3,6 +3,7 @@
 //! Invariant: a [`Snapshot`] never changes. Commits add to its tables' newest memstores, but at later times than it
 //! sees; every other change (DDL, a flush, a compaction) publishes a new snapshot, and readers keep the old one.
 
+mod dynamic;
 mod retention;
 mod row;
 mod spec;
@@ -12,6 +13,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use dynamic::CellId;
+pub(crate) use dynamic::{CELL_NAME, CELL_ROWKEY, CELL_VALUE, DynamicCell, DynamicCells, NO_DYNAMIC_CELLS};
 pub(crate) use retention::{Cutoffs, Retention};
 pub(crate) use row::{Blob, PackedRow, Row, Version, write_null_version};
 pub use spec::{ColumnId, ColumnSpec, FamilyId, FamilySpec, TableId, TableSpec};

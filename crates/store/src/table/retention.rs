@@ -99,6 +99,11 @@ impl Retention {
         self.epochs.last().is_some_and(|epoch| epoch.since > stored)
     }
 
+    /// Whether rows have ever had a TTL.
+    pub fn ends_rows(&self) -> bool {
+        self.epochs.iter().any(|epoch| epoch.limits.ttl.is_some())
+    }
+
     /// The limits that held at some moment from `stored` to `now`, each with the last such moment.
     fn between(&self, stored: Timestamp, now: Timestamp) -> impl Iterator<Item = (&Limits, Timestamp)> {
         let first = self.epochs.partition_point(|epoch| epoch.since <= stored).saturating_sub(1);

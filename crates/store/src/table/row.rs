@@ -18,7 +18,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use super::{ColumnId, ColumnSpec, TableSpec};
+use super::{CellId, ColumnId, ColumnSpec, DynamicCells, TableSpec};
 use crate::value::{Datum, Input, skip, write_signed, write_unsigned};
 use crate::{Error, Result, Timestamp};
 
@@ -83,9 +83,10 @@ impl Row {
     }
 
     /// The row's stamp and those of its versions, newest first and each once.
-    pub fn stamps(&self, spec: &TableSpec) -> Vec<Timestamp> {
+    pub fn stamps(&self, spec: &TableSpec, dynamic: &DynamicCells) -> Vec<Timestamp> {
         let versions = self.versioned_cells(spec).flat_map(|(_, cell)| cell);
         let mut stamps: Vec<_> = versions.map(|version| version.stamp).chain([self.stamp]).collect();
+        stamps.extend(dynamic.stamps.iter().map(|(stamp, _)| *stamp));
         stamps.sort_unstable_by(|left, right| right.cmp(left));
         stamps.dedup();
         stamps
@@ -100,21 +101,23 @@ impl Row {
         }
     }
 
-    /// What is left without some versions, each named by its stamp and its column (`None` for every column).
-    pub fn erase(mut self, spec: &TableSpec, doomed: &[(Timestamp, Option<ColumnId>)]) -> Option<Self> {
-        let mut doomed = doomed.to_vec();
-        doomed.sort_unstable();
-        let is_doomed = |stamp, column| doomed.binary_search(&(stamp, column)).is_ok();
+    /// What is left without some versions, each named by its stamp and its cell (`None` for every cell). They are
+    /// sorted. `dynamic` must be all of the row's if any of them has the row's stamp.
+    pub fn erase(mut self, spec: &TableSpec, doomed: &[(Timestamp, Option<CellId>)], dynamic: &DynamicCells) -> Option<Self> {
+        let is_doomed = |stamp, cell| doomed.binary_search(&(stamp, cell)).is_ok();
         let stamp = self.stamp;
-        let mut stamp_erased = is_doomed(stamp, None);
-        let mut newest_left = None;
+        let (mut stamp_erased, mut newest_left) = (is_doomed(stamp, None), None);
+        let mut survives = |version: Timestamp, cell| {
+            let erased = is_doomed(version, None) || is_doomed(version, Some(cell));
+            stamp_erased |= erased && version == stamp;
+            newest_left = newest_left.max((!erased).then_some(version));
+            !erased
+        };
         for (column, cell) in self.versioned_cells_mut(spec) {
-            cell.retain(|version| {
-                let erased = is_doomed(version.stamp, None) || is_doomed(version.stamp, Some(column.id));
-                stamp_erased |= erased && version.stamp == stamp;
-                !erased
-            });
-            newest_left = newest_left.max(cell.first().map(|version| version.stamp));
+            cell.retain(|version| survives(version.stamp, CellId::Column(column.id)));
+        }
+        for (version, place) in &dynamic.stamps {
+            survives(*version, dynamic.cells[*place].id());
         }
         if stamp_erased {
             self.stamp = newest_left?;

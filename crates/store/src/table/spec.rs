@@ -13,6 +13,7 @@ use crate::rowkey::KeySpec;
 use crate::value::Datum;
 use crate::{Error, Result};
 
+/// Ids from 2^40 on are the store's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableId(pub u64);
 
@@ -37,7 +38,7 @@ pub struct TableSpec {
     pub key: KeySpec,
     /// All columns, those of the key included. The store keeps them in the order of their ids.
     pub columns: Vec<ColumnSpec>,
-    /// A family that is not listed has [`FamilySpec::new`]'s options.
+    /// A family that is not listed has [`FamilySpec::new`]'s options, and no dynamic cells.
     pub families: Vec<FamilySpec>,
     /// A row is gone once its `_ts` is this old. `None` is forever.
     pub ttl: Option<Duration>,

@@ -11,7 +11,7 @@ use crate::column::KeyHash;
 use crate::layer::{ByHash, Chunk, NewRows, Part};
 use crate::read::{Line, LineBuilder, schema_of, stamp_array, to_batch};
 use crate::rowkey::Rowkeys;
-use crate::table::{Definition, PackedRow, Row};
+use crate::table::{Blob, Definition, PackedRow, Row};
 use crate::{Field, Result, TableId, TableSpec, Timestamp};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -146,6 +146,10 @@ impl Batch {
         self.firsts.get(position).copied().unwrap_or(position)
     }
 
+    pub fn rowkeys(&self, positions: &[usize]) -> Vec<Blob> {
+        positions.iter().map(|position| self.keys.value(*position).into()).collect()
+    }
+
     /// The first position of each key.
     pub fn distinct(&self) -> impl Iterator<Item = usize> {
         (0..self.len()).filter(|position| self.first(*position) == *position)
@@ -191,7 +195,7 @@ impl Slot {
         }
     }
 
-    fn row(&self, spec: &TableSpec) -> Result<Option<Cow<'_, Row>>> {
+    pub fn row(&self, spec: &TableSpec) -> Result<Option<Cow<'_, Row>>> {
         Ok(match &self.contents {
             Contents::Absent => None,
             Contents::Open(row) => Some(Cow::Borrowed(row)),

@@ -6,6 +6,7 @@
 //! Invariant: from the moment that a key is locked until the commit is published, no other transaction writes it.
 
 mod definitions;
+mod dynamic;
 mod ending;
 mod locked_rows;
 mod locking;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
+pub use dynamic::DynamicPut;
 pub use locked_rows::{LockedRows, RowState};
 use own::Moment;
 pub(crate) use own::OwnWrites;

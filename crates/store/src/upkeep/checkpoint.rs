@@ -51,7 +51,7 @@ impl Shared {
 
         for (id, table) in sealed.tables.iter() {
             for place in (0..table.sealed.len()).filter(|place| table.sealed[*place].as_run().is_none()) {
-                let replacement = self.merge(*id, table, place..place + 1, now)?;
+                let replacement = self.merge(*id, table, place..place + 1, None, now)?;
                 replacement.apply(&mut next.snapshot);
                 self.log.publish(&mut self.log.tail(), |snapshot| replacement.apply(snapshot));
             }
@@ -74,13 +74,13 @@ impl Shared {
     }
 
     /// Writes some of a table's sealed layers as one run.
-    pub(super) fn merge(&self, id: TableId, table: &Table, layers: Range<usize>, now: Timestamp) -> Result<Replacement> {
+    pub(super) fn merge(&self, id: TableId, table: &Table, layers: Range<usize>, owner: Option<Stack>, now: Timestamp) -> Result<Replacement> {
         let (keeps_shadows, horizon) = (layers.start > 0, self.horizon(table, now));
         let (definition, layers) = (table.definition.clone(), table.sealed[layers].to_vec());
         let stack = Stack { table: id, definition, layers, sight: Sight::ALL };
         let unreachable = TimeRange { from: table.forgotten, to: horizon.next() };
         let forgotten = stack.last_commit_in(unreachable, &self.reader(Reach::DiskOnly))?.unwrap_or(Timestamp::MIN);
-        let new = Rewrite { stack: &stack, horizon, keeps_past: true, keeps_shadows }.write(self)?;
+        let new = Rewrite { stack: &stack, horizon, keeps_past: true, keeps_shadows, owner }.write(self)?;
         Ok(Replacement { table: id, old: stack.layers, new, forgotten })
     }
 

@@ -4,16 +4,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::BooleanArray;
+use arrow::array::{AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 
+use crate::column::KeyHash;
 use crate::layer::{
     Block, BlockCache, Chunk, Layer, MemoryRow, Part, Reach, Reader, Run, RunWriter, Section, Selection, Stack, Window,
     times, write_load,
 };
 use crate::read::{Plan, Shape};
 use crate::store::Shared;
-use crate::table::Definition;
+use crate::table::{CELL_ROWKEY, Definition};
 use crate::{Error, Result, Timestamp};
 
 /// A rewrite has a cache of its own, so that it evicts nothing of the readers'. It needs each block for a moment only.
@@ -27,6 +28,8 @@ pub(crate) struct Rewrite<'a> {
     pub keeps_past: bool,
     /// False if there is no layer below.
     pub keeps_shadows: bool,
+    /// For all the layers of a cell table, its owner as of the same commit. Orphans are then left out.
+    pub owner: Option<Stack>,
 }
 
 impl Rewrite<'_> {
@@ -65,7 +68,8 @@ impl Rewrite<'_> {
 
     fn plan(&self, section: Section) -> Plan {
         let definition = self.stack.definition.clone();
-        let shape = Survivors { parts: section.parts(&definition.spec), definition, section, horizon: self.horizon };
+        let owner = self.owner.clone().filter(|_| section == Section::Current);
+        let shape = Survivors { parts: section.parts(&definition.spec), definition, owner, section, horizon: self.horizon };
         let window = if section == Section::Past { Window::EndedAfter(self.horizon) } else { Window::Present };
         Plan { shadows: section == Section::Shadows, ..Plan::stored_order(self.stack.clone(), window, Arc::new(shape)) }
     }
@@ -80,9 +84,23 @@ fn first_of_each_key(chunk: Chunk, last: &mut Option<Vec<u8>>) -> Result<Chunk> 
     chunk.filter(&BooleanArray::new(is_first, None))
 }
 
+/// A row that has ended counts too: reads of the past may find cells through it that expired before it ended.
+fn stores_any_row(table: &Stack, key: &[u8], reader: &Reader) -> Result<bool> {
+    let hash = KeyHash::of(key);
+    for run in table.layers.iter().filter_map(Layer::as_run).filter(|run| run.may_contain(hash)) {
+        for section in [Section::Current, Section::Past] {
+            if run.locate(section, key, table.spec(), reader)?.is_some() {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
 /// Stored rows as retention leaves them at the horizon, with all their parts.
 struct Survivors {
     definition: Arc<Definition>,
+    owner: Option<Stack>,
     section: Section,
     parts: Vec<Part>,
     horizon: Timestamp,
@@ -91,6 +109,11 @@ struct Survivors {
 impl Survivors {
     fn survivors(&self, mut selection: Selection, reader: &Reader) -> Result<Selection> {
         let Definition { spec, retention, .. } = &*self.definition;
+        if let Some(owner) = &self.owner {
+            let rowkeys = selection.part(Part::Column(CELL_ROWKEY), spec, reader)?;
+            let has_row = rowkeys.as_binary_view().iter().flatten().map(|rowkey| stores_any_row(owner, rowkey, reader));
+            selection.retain(has_row.collect::<Result<_>>()?);
+        }
         let known = selection.times()?;
         let cutoffs = retention.cutoffs(known.commits.least, self.horizon);
         if cutoffs.versions < known.oldest_version && !retention.changed_after(known.commits.least) {

@@ -24,8 +24,8 @@ impl Shared {
     pub fn verify(&self) -> Result<Verification> {
         let mut found = Verification::default();
         found.note(self.verify_manifest_and_log())?;
-        for table in self.log.snapshot().tables.values() {
-            found.tables += 1;
+        for (id, table) in self.log.snapshot().tables.iter() {
+            found.tables += u64::from(id.owner().is_none());
             for run in table.runs() {
                 found.runs += 1;
                 found.blocks += Section::ALL.map(|section| run.blocks(section).len() as u64).iter().sum::<u64>();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bennu_pg::{Error, Result, bail};
+use bennu_pg::{Error, Result, bail, error};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::Expr;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, TableVersion};
@@ -11,8 +11,8 @@ use super::Relation;
 use super::hints::Hints;
 use crate::bind::expression::function_name;
 use crate::bind::scope::ItemKind;
-use crate::bind::{Binder, Scope, ScopeColumn, refuse};
-use crate::catalog::{self, Extent, QualifiedName, Table, View};
+use crate::bind::{Binder, Scope, ScopeColumn, refuse, type_of};
+use crate::catalog::{self, DynamicColumn, Extent, QualifiedName, Table, View};
 use crate::scan::{Read, Source};
 use crate::syntax::words::fold;
 use crate::system;
@@ -47,11 +47,11 @@ impl Binder {
 
     pub(super) fn named_relation(&mut self, reference: Reference, hints: &Hints) -> Result<Relation> {
         let name = QualifiedName::from_ast(reference.name)?;
-        refuse([(!reference.dynamic.is_empty(), "dynamic columns")])?;
+        let has_dynamic = !reference.dynamic.is_empty();
         if name.schema.is_none()
             && let Some(cte) = self.read_cte(&name.name)?
         {
-            refuse([(reference.version.is_some(), "FOR SYSTEM_TIME on a WITH query")])?;
+            refuse([(reference.version.is_some(), "FOR SYSTEM_TIME on a WITH query"), (has_dynamic, "dynamic columns of a WITH query")])?;
             return Ok(cte);
         }
         let relation = self.catalog.resolve(&self.session.search_path(), &name)?;
@@ -67,11 +67,14 @@ impl Binder {
             catalog::Relation::Table(table) => {
                 let source =
                     Source::new(table.clone(), Read::Present).with_hints(hints.for_table(table.name(), &alias));
+                let source = reference.dynamic.iter().try_fold(source, with_dynamic_column)?;
                 match as_of.or_else(|| self.as_of.clone()) {
                     Some(time) => self.read_source(source.as_of(time), &alias, ItemKind::Query)?,
+                    None if has_dynamic => self.read_source(source, &alias, ItemKind::Query)?,
                     None => self.read_source(source, &alias, ItemKind::Table(table.clone()))?,
                 }
             }
+            _ if has_dynamic => return Err(Error::unsupported(format_args!("dynamic columns of a {}", relation.kind()))),
             catalog::Relation::View(view) => self.read_view(view, as_of)?,
             catalog::Relation::Index { .. } => bail!(WrongObjectType, "\"{}\" is an index", relation.name()),
             _ if as_of.is_some() => return Err(Error::unsupported("FOR SYSTEM_TIME on a catalog or sequence")),
@@ -95,6 +98,14 @@ impl Binder {
         let (table, shown) = (source.table().clone(), source.columns().to_vec());
         let plan = self.scan(name, provider_as_source(Arc::new(source)))?;
         let columns = shown.into_iter().zip(plan.schema().columns()).map(|(shown, place)| {
+            if let Some(DynamicColumn { family, name, ty }) = shown.dynamic() {
+                return ScopeColumn {
+                    label: shown.name.clone(),
+                    family: Some(table.family_name(*family).to_owned()),
+                    reads: Some((table.oid(), Extent::Family(family.0 as usize))),
+                    ..ScopeColumn::new(&**name, ty.clone(), place)
+                };
+            }
             match shown.id.and_then(|id| table.column(id)) {
                 Some(stored) => ScopeColumn::of_table(&table, stored, place),
                 None => ScopeColumn { hidden: shown.hidden, reads: (shown.name == "_written").then(|| (table.oid(), Extent::Whole)), ..ScopeColumn::new(shown.name, shown.ty, place) },
@@ -138,4 +149,25 @@ impl Binder {
         relation.scope = Scope::of_item(view.header.name.clone(), None, columns.collect(), ItemKind::Query);
         Ok(relation)
     }
+}
+
+/// Adds the column that `t(name type)` defines. A name that is declared means that column.
+fn with_dynamic_column(source: Source, definition: &FunctionArg) -> Result<Source> {
+    let malformed = || error!(SyntaxError, "a dynamic column is written as [family.]name type");
+    let FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Cast { expr, data_type, .. })) = definition else {
+        return Err(malformed());
+    };
+    let (family, name) = match &**expr {
+        ast::Expr::Identifier(name) => (None, fold(name)),
+        ast::Expr::CompoundIdentifier(parts) if parts.len() == 2 => (Some(fold(&parts[0])), fold(&parts[1])),
+        _ => return Err(malformed()),
+    };
+    if name == "_ts" && family.is_none() || source.table().find_column(family.as_deref(), &name)?.is_some() {
+        return Ok(source);
+    }
+    let column = DynamicColumn::new(source.table(), family.as_deref(), &name, type_of(data_type)?)?;
+    if source.columns().iter().filter_map(|other| other.dynamic()).any(|other| other.is_same_cell(&column)) {
+        bail!(DuplicateColumn, "column \"{name}\" specified more than once");
+    }
+    Ok(source.with_dynamic(column))
 }

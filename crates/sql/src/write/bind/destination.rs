@@ -14,7 +14,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast;
 
 use crate::bind::{Binder, Clause, OutputColumn, Scope, ScopeColumn, has_subquery};
-use crate::catalog::{CheckOption, Extent, Privilege, QualifiedName, Relation, Table, View};
+use crate::catalog::{CheckOption, DynamicColumn, Extent, Privilege, QualifiedName, Relation, Table, View};
 use crate::syntax::error::at;
 use crate::syntax::words::fold;
 use crate::syntax::write::{Action, Write};
@@ -298,6 +298,15 @@ impl Destination {
             bail!(InsufficientPrivilege, "a tenant cannot write the tenant column \"{name}\": it is filled in");
         }
         found.map_err(|error| at(error, ast::Spanned::span(name).start))
+    }
+
+    pub fn dynamic_column(&self, name: &ast::ObjectName, ty: Type) -> Result<DynamicColumn> {
+        let parts: Vec<String> = name.0.iter().filter_map(|part| part.as_ident().map(fold)).collect();
+        match (&self.view, parts.as_slice()) {
+            (None, [family @ .., name]) if family.len() <= 1 => DynamicColumn::new(&self.table, family.first().map(String::as_str), name, ty),
+            (None, _) => bail!(SyntaxError, "improper qualified name (too many dotted names): {name}"),
+            (Some(_), _) => Err(Error::unsupported("a dynamic column of a view")),
+        }
     }
 
     pub fn computed_column(&self, name: &str) -> Error {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use bennu_pg::{Error, Result, bail, error};
+use bennu_pg::{Error, Result, SqlState, bail, error};
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan};
@@ -12,8 +12,8 @@ use sqlparser::ast;
 use super::assignments::{self, is_default, is_generated, only_default};
 use super::destination::{Destination, Names};
 use super::{BoundStep, Returning};
-use crate::bind::{Binder, BoundQuery, Clause, OutputColumn, one_row};
-use crate::catalog::{IndexTerm, Privilege, Rule};
+use crate::bind::{Binder, BoundQuery, Clause, OutputColumn, one_row, type_of};
+use crate::catalog::{DynamicColumn, Extent, IndexTerm, Privilege, Rule};
 use crate::execute::Query;
 use crate::syntax::words::fold;
 use crate::syntax::write::{self as syntax, Insert, InsertColumn, Overriding, Present};
@@ -30,8 +30,15 @@ pub(super) fn bind(
     returning: Option<&[ast::SelectItem]>,
 ) -> Result<BoundStep> {
     let is_upsert = !matches!(insert.present, Present::Refuse | Present::OnConflict { .. });
+    let (listed, dynamic) = listed_columns(destination, &insert.columns)?;
+    if !dynamic.is_empty() && !matches!(insert.present, Present::Overwrite) {
+        return Err(Error::unsupported("a dynamic column outside a plain UPSERT"));
+    }
+    for (column, privilege) in dynamic.iter().flat_map(|column| [(column, Privilege::Insert), (column, Privilege::Update)]) {
+        binder.require(destination.table.oid(), privilege, Extent::Family(column.family.0 as usize));
+    }
     let (mut source, mut supplied) = match &insert.source {
-        Some(query) => source(binder, destination, insert, query, is_upsert)?,
+        Some(query) => source(binder, destination, insert, (&listed, &dynamic), query, is_upsert)?,
         None => (one_row(), Vec::new()),
     };
     let named: Vec<usize> = supplied.iter().flatten().copied().collect();
@@ -46,7 +53,7 @@ pub(super) fn bind(
         view = Some(ViewCondition { name: destination.relation_name().to_owned(), condition });
     }
     let rules = destination.rules(binder)?;
-    let proposal = Proposal::bind(binder, &rules, supplied)?;
+    let proposal = Proposal::bind(binder, &rules, supplied)?.with_dynamic(dynamic);
     let when_present = when_present(binder, destination, &proposal, &insert.present)?;
 
     let names = destination.names(binder)?;
@@ -65,18 +72,23 @@ fn source(
     binder: &mut Binder,
     destination: &Destination,
     insert: &Insert,
+    (listed, dynamic): (&[usize], &[DynamicColumn]),
     query: &ast::Query,
     is_upsert: bool,
 ) -> Result<(LogicalPlan, Vec<Option<usize>>)> {
-    let targets: Vec<Result<usize>> = match insert.columns.as_slice() {
+    let targets: Vec<Result<usize>> = match listed {
         [] => {
             let columns = destination.default_columns().into_iter();
             columns.map(|(name, position)| position.ok_or_else(|| destination.computed_column(&name))).collect()
         }
-        named => listed_columns(destination, named)?.into_iter().map(Ok).collect(),
+        _ => listed.iter().copied().map(Ok).collect(),
     };
     let writable: Vec<usize> = targets.iter().map_while(|target| target.as_ref().ok().copied()).collect();
-    let describe = |&at: &usize| if is_upsert { destination.describe_for_upsert(at) } else { destination.describe(at) };
+    let describe = |&at: &usize| match at.checked_sub(destination.stamp() + 1).map(|place| &dynamic[place]) {
+        Some(column) => OutputColumn::new(&*column.name, column.ty.clone()),
+        None if is_upsert => destination.describe_for_upsert(at),
+        None => destination.describe(at),
+    };
     let (query, only_defaults) = with_defaults(destination, &writable, query)?;
     let columns: Vec<OutputColumn> = writable.iter().map(describe).collect();
     let bound = values_for(binder, &query, &columns, targets.len(), !insert.columns.is_empty())?;
@@ -134,14 +146,23 @@ pub(super) fn values_for(
     Ok(bound)
 }
 
-fn listed_columns(destination: &Destination, named: &[InsertColumn]) -> Result<Vec<usize>> {
-    let position = |column: &InsertColumn| match destination.column(&column.name) {
-        Err(_) if column.data_type.is_some() => {
-            Err(Error::unsupported(format_args!("the dynamic column {}", column.name)))
-        }
-        found => found,
-    };
-    distinct_columns(destination, named.iter().map(position).collect::<Result<_>>()?)
+/// Where each column goes in a row, and the dynamic ones, which go after `_ts`.
+fn listed_columns(destination: &Destination, named: &[InsertColumn]) -> Result<(Vec<usize>, Vec<DynamicColumn>)> {
+    let (mut positions, mut dynamic) = (Vec::new(), Vec::<DynamicColumn>::new());
+    for column in named {
+        positions.push(match (destination.column(&column.name), &column.data_type) {
+            (Err(error), Some(ty)) if error.state == SqlState::UndefinedColumn => {
+                let column = destination.dynamic_column(&column.name, type_of(ty)?)?;
+                if dynamic.iter().any(|earlier| earlier.is_same_cell(&column)) {
+                    bail!(DuplicateColumn, "column \"{}\" specified more than once", column.name);
+                }
+                dynamic.push(column);
+                destination.stamp() + dynamic.len()
+            }
+            (found, _) => found?,
+        });
+    }
+    Ok((distinct_columns(destination, positions)?, dynamic))
 }
 
 pub(super) fn distinct_columns(destination: &Destination, positions: Vec<usize>) -> Result<Vec<usize>> {

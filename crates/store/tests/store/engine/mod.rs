@@ -149,6 +149,7 @@ fn lines(batch: &RecordBatch) -> Vec<Line> {
         Datum::Null => None,
         Datum::Boolean(value) => Some(value.into()),
         Datum::Int(value) => Some(value),
+        Datum::Bytes(digits) => Some(str::from_utf8(&digits).unwrap().parse().unwrap()),
         other => panic!("{other:?} is no integer"),
     };
     (0..batch.num_rows()).map(|row| batch.columns().iter().map(|column| value(column, row)).collect()).collect()

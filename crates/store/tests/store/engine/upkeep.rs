@@ -1,6 +1,7 @@
 //! What compaction does unasked, and what it leaves alone.
 
-use bennu_store::{ReadMode, TableStatistics, TimeRange};
+use arrow::array::{BinaryViewArray, StringViewArray};
+use bennu_store::{DynamicPut, FamilySpec, ReadMode, TableStatistics, TimeRange};
 
 use super::*;
 
@@ -100,4 +101,30 @@ async fn the_present_and_recent_changes_do_not_pay_for_the_past() {
     write(&fixture.store, &[(100, 1)]).await.unwrap();
     assert_eq!(fixture.rows_read(pairs_request()).await, 200);
     assert_eq!(fixture.rows_read(ScanRequest { mode: ReadMode::Changes { since }, ..pairs_request() }).await, 2);
+}
+
+#[tokio::test]
+async fn a_dynamic_cell_costs_its_own_size_and_goes_with_its_expired_row() {
+    let spec = TableSpec { ttl: Some(Duration::from_secs(10)), families: vec![FamilySpec::new(FamilyId(0))], ..pairs_spec() };
+    let fixture = Fixture::with_spec(spec, &[]).await;
+    let mut sizes = Vec::new();
+    for cells in [2000, 1] {
+        let transaction = fixture.begin(Isolation::ReadCommitted);
+        let mut locked = lock(&transaction, &vec![7; cells], RowLock::NoKeyUpdate, Wait::Never).await.unwrap();
+        let names = StringViewArray::from_iter_values((0..cells).map(|cell| cell.to_string()));
+        let values = BinaryViewArray::from_iter_values((0..cells).map(|_| cells.to_string()));
+        let dynamic = vec![DynamicPut { family: FamilyId(0), names, values }];
+        transaction.put(&mut locked, Put { dynamic, ..Put::default() }).await.unwrap();
+        commit(&transaction).await.unwrap();
+        sizes.push(fixture.disk.bytes());
+    }
+    assert!(sizes[1] - sizes[0] < 200, "{sizes:?}");
+    let fields = ["0", "1999", "2000"].map(|name| Field::Dynamic(FamilyId(0), name.into())).to_vec();
+    let read = present(&fixture.store).collect(ScanRequest::new(TABLE, fields)).await.unwrap();
+    assert_eq!(lines(&read), [[Some(1), Some(2000), None]]);
+
+    fixture.settled().await;
+    fixture.pass(11);
+    fixture.settled().await;
+    assert!(fixture.disk.bytes() < 500);
 }

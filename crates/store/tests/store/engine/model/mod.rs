@@ -7,15 +7,15 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::{ArrayRef, Int64Array, TimestampMicrosecondArray};
+use arrow::array::{ArrayRef, BinaryViewArray, Int64Array, StringViewArray, TimestampMicrosecondArray};
 use bennu_store::disk::Space;
 use bennu_store::value::Datum;
 use bennu_store::{
-    Clock, ColumnId, ColumnSpec, Erasure, FamilyId, FamilySpec, Field, Isolation, ManualClock, Options, Put, RowLock,
+    CellId, Clock, ColumnId, ColumnSpec, DynamicPut, Erasure, FamilyId, FamilySpec, Field, Isolation, ManualClock, Options, Put, RowLock,
     Store, TableSpec, Timestamp, Transaction, View, Wait,
 };
 use rand::prelude::*;
-use table::{Table, Value, cutoff};
+use table::{Table, Value, cutoff, is_dynamic};
 
 use super::{MemoryDisk, SECOND, START, TABLE, VALUE, column, commit, lines, lock, pairs_spec, present, small_options};
 
@@ -52,6 +52,11 @@ async fn every_kind_of_read_agrees_with_the_model() {
     }
 }
 
+/// The spec that the store is given.
+fn declared(spec: &TableSpec) -> TableSpec {
+    TableSpec { columns: spec.columns.iter().filter(|column| !is_dynamic(column.id)).cloned().collect(), ..spec.clone() }
+}
+
 impl Trial {
     async fn new(seed: u64) -> Self {
         let (mut random, wall) = (StdRng::seed_from_u64(seed), Arc::new(ManualClock::new(START)));
@@ -65,6 +70,9 @@ impl Trial {
         let mut spec = TableSpec { lookback: None, ..pairs_spec() };
         spec.key.salt_buckets = random.random_bool(0.3).then_some(3);
         spec.columns.extend([column(ColumnId(2), 1), column(ColumnId(3), 1)]);
+        if seed % 2 == 1 {
+            spec.columns.extend([column(ColumnId(1000), 0), column(ColumnId(1001), 1), column(ColumnId(1002), 1)]);
+        }
         let table = Table { spec, rows: Default::default(), written: Default::default() };
         let disk = Arc::<MemoryDisk>::default();
         let store = Store::open_on(disk.clone(), options.clone()).unwrap();
@@ -72,7 +80,7 @@ impl Trial {
         let mut trial =
             Self { seed, random, wall, options, disk, store, table, history, horizon, truncated, held: None };
         let transaction = trial.store.begin(Isolation::ReadCommitted);
-        transaction.create_table(TABLE, trial.table.spec.clone()).unwrap();
+        transaction.create_table(TABLE, declared(&trial.table.spec)).unwrap();
         trial.commit(&transaction, |_| {}).await;
         trial.change_options().await;
         trial
@@ -203,7 +211,7 @@ impl Trial {
                     let column = column.filter(|_| self.random.random());
                     self.table.erase(keys[position], stamp, column, now);
                     transaction
-                        .erase(&mut locked, &[Erasure { position, stamp: Timestamp(stamp), column }])
+                        .erase(&mut locked, &[Erasure { position, stamp: Timestamp(stamp), cell: column.map(|id| self.cell(id)) }])
                         .await
                         .unwrap();
                 }
@@ -225,17 +233,32 @@ impl Trial {
         for column in &self.table.spec.columns[1..] {
             let value = |_| Some(self.random.random_range(0..1000)).filter(|value| value % 8 > 0);
             let values = positions.iter().map(value).collect();
-            groups[*[0, 0, 1, 2].choose(&mut self.random).unwrap()].push((column.id, values));
+            let group = *[0, 0, if is_dynamic(column.id) { 2 } else { 1 }, 2].choose(&mut self.random).unwrap();
+            groups[group].push((column.id, values));
         }
         for (index, position) in positions.iter().enumerate() {
             let [cells, defaults, _] =
                 groups.each_ref().map(|group| Vec::from_iter(group.iter().map(|(id, of)| (*id, of[index]))));
             self.table.put(keys[*position], stamps[index], &cells, &defaults, now);
         }
+        let dynamic = groups[0].extract_if(.., |(id, _)| is_dynamic(*id)).map(|(id, values)| DynamicPut {
+            family: self.family(id),
+            names: StringViewArray::from_iter_values(values.iter().map(|_| id.0.to_string())),
+            values: BinaryViewArray::from_iter(values.iter().map(|value| value.map(|value| value.to_string()))),
+        });
+        let dynamic = dynamic.collect();
         let array = |(id, values): (_, Vec<Value>)| (id, Arc::new(Int64Array::from(values)) as ArrayRef);
         let [columns, defaults, _] = groups.map(|group| group.into_iter().map(array).collect());
         let positions = Some(positions).filter(|positions| positions.len() < keys.len());
-        Put { positions, columns, defaults, stamps: Some(TimestampMicrosecondArray::from(stamps)) }
+        Put { positions, columns, defaults, dynamic, stamps: Some(TimestampMicrosecondArray::from(stamps)) }
+    }
+
+    fn family(&self, id: ColumnId) -> FamilyId {
+        self.table.spec.columns.iter().find(|column| column.id == id).unwrap().family
+    }
+
+    fn cell(&self, id: ColumnId) -> CellId {
+        if is_dynamic(id) { CellId::Dynamic(self.family(id), id.0.to_string().into()) } else { CellId::Column(id) }
     }
 
     /// A whole second, mostly a little in the past.
@@ -255,7 +278,7 @@ impl Trial {
         let families = [(0, None), (1, family_ttl)].map(family).to_vec();
         let spec = TableSpec { ttl, lookback, families, ..self.table.spec.clone() };
         let transaction = self.store.begin(Isolation::ReadCommitted);
-        transaction.alter_table(TABLE, spec.clone()).await.unwrap();
+        transaction.alter_table(TABLE, declared(&spec)).await.unwrap();
         self.commit(&transaction, |table| table.spec = spec).await;
     }
 
@@ -263,7 +286,7 @@ impl Trial {
     async fn change_columns(&mut self) {
         let fill = if self.random.random() { Datum::Int(-1) } else { Datum::Null };
         let added = ColumnSpec { fill, ..column(ColumnId(10 + self.history.len() as u32), 0) };
-        let dropped = self.table.spec.columns[2..].choose(&mut self.random).map(|column| column.id);
+        let dropped = declared(&self.table.spec).columns[2..].choose(&mut self.random).map(|column| column.id);
         let dropped = dropped.filter(|_| self.random.random());
         for table in self.history.iter_mut().map(|(_, table)| table).chain([&mut self.table]) {
             match dropped {
@@ -272,13 +295,13 @@ impl Trial {
             }
         }
         let transaction = self.store.begin(Isolation::ReadCommitted);
-        transaction.alter_table(TABLE, self.table.spec.clone()).await.unwrap();
+        transaction.alter_table(TABLE, declared(&self.table.spec)).await.unwrap();
         self.commit(&transaction, |_| {}).await;
     }
 
     async fn truncate(&mut self) {
         let transaction = self.store.begin(Isolation::ReadCommitted);
-        transaction.reset_table(TABLE, self.table.spec.clone()).await.unwrap();
+        transaction.reset_table(TABLE, declared(&self.table.spec)).await.unwrap();
         self.truncated = self.commit(&transaction, |table| table.rows.clear()).await;
         self.horizon = self.truncated;
     }

@@ -6,8 +6,8 @@ use bennu_store::rowkey::Span;
 use bennu_store::{Error, Field, KeySet, Order, ReadMode, ScanRequest, TimeRange, Timestamp, View};
 use rand::prelude::*;
 
-use super::table::{Row, Table};
-use super::{KEYS, Trial};
+use super::table::{Row, Table, is_dynamic};
+use super::{KEYS, Trial, declared};
 use crate::engine::{KEY, Line, TABLE, lines, present, rowkey};
 
 impl Trial {
@@ -23,9 +23,13 @@ impl Trial {
         let mode = *modes.choose(&mut self.random).unwrap();
         let mut fields = vec![Field::Column(KEY), Field::Stamp];
         let columns = expected.spec.columns[1..].iter().filter(|_| self.random.random_bool(0.8));
-        fields.extend(columns.map(|column| Field::Column(column.id)));
+        fields.extend(columns.map(|column| match mode {
+            _ if !is_dynamic(column.id) => Field::Column(column.id),
+            ReadMode::Cells => Field::CellValue,
+            _ => Field::Dynamic(column.family, column.id.0.to_string().into()),
+        }));
         if matches!(mode, ReadMode::Versions | ReadMode::Cells) {
-            fields.extend([Field::Version, Field::CellColumn, Field::Written(expected.spec.columns[1].id)]);
+            fields.extend([Field::Version, Field::CellColumn, Field::CellName, Field::Written(expected.spec.columns[1].id)]);
         }
         let time_range = if self.random.random_bool(0.2) { self.time_range() } else { TimeRange::ALL };
         let (keys, wanted) = self.key_set();
@@ -49,7 +53,7 @@ impl Trial {
 
     pub async fn check_changes(&mut self) {
         let (view, since) = (present(&self.store), self.past_time());
-        let column = self.table.spec.columns[1..].choose(&mut self.random).unwrap().id;
+        let column = declared(&self.table.spec).columns[1..].choose(&mut self.random).unwrap().id;
         let fields = [Field::Column(KEY), Field::Commit, Field::ExistedBefore, Field::ExistsAfter];
         let fields = fields.into_iter().chain([Field::Before(column), Field::Column(column)]).collect();
         let (keys, wanted) = self.key_set();

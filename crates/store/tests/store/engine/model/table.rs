@@ -26,6 +26,11 @@ pub struct Table {
     pub written: BTreeSet<i64>,
 }
 
+/// To the model these are columns, and to the store dynamic cells, with the number for a name and digits for a value.
+pub fn is_dynamic(column: ColumnId) -> bool {
+    column.0 >= 1000
+}
+
 pub fn cutoff(now: i64, lifetime: Option<Duration>) -> i64 {
     lifetime.map_or(i64::MIN, |lifetime| now - lifetime.as_micros() as i64)
 }
@@ -56,7 +61,10 @@ impl Row {
                 Field::Written(column) => Some(shown(column).is_some().into()),
                 Field::Stamp => Some(stamp),
                 Field::Version => Some(number),
-                _ => cell.map(|column| column.0.into()),
+                Field::Dynamic(_, ref name) => shown(ColumnId(name.parse().unwrap()))?.1,
+                Field::CellValue => shown(cell.filter(|column| is_dynamic(*column))?)?.1,
+                Field::CellName => cell.filter(|column| is_dynamic(*column)).map(|column| column.0.into()),
+                _ => cell.filter(|column| !is_dynamic(*column)).map(|column| column.0.into()),
             };
             fields.iter().map(value).collect()
         };
