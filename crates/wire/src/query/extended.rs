@@ -2,8 +2,8 @@
 //!
 //! Invariant: a portal's statement runs at most once, and the portal ends with the transaction that made it.
 
-use std::pin::pin;
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 
 use bennu_sql::pg::{self, Error, Format, Result, Type, bail, error, utf8};
@@ -146,7 +146,7 @@ impl Conversation<'_> {
         let mut unsent = match std::mem::replace(&mut portal.progress, Progress::Spent) {
             Progress::Bound(parameters) => {
                 let outcome = self.client.attend(pin!(self.connection.execute(&portal.statement, parameters))).await?;
-let tag = match outcome {
+                let tag = match outcome {
                     Outcome::Rows(rows) => return self.fetch(portal, Unsent::new(rows), rows_max).await,
                     Outcome::Empty => None,
                     Outcome::Done(tag) => Some(tag),

@@ -137,7 +137,7 @@ impl<'a> Conversation<'a> {
         let last = statements.len() - 1;
         for (index, statement) in statements.into_iter().enumerate() {
             let outcome = self.client.attend(pin!(self.connection.run(statement))).await?;
-let tag = match outcome {
+            let tag = match outcome {
                 Outcome::Empty => None,
                 Outcome::Done(tag) => Some(tag),
                 Outcome::Rows(rows) => {
