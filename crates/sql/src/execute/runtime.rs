@@ -59,7 +59,9 @@ impl Runtime {
             .build_arc()?;
         let logical_rules = Optimizer::new().rules.into_iter().filter(|rule| !RULES_LEFT_OUT.contains(&rule.name()));
         let mut physical_rules = vec![scan::physical_rule()];
-        physical_rules.extend(PhysicalOptimizer::new().rules);
+        // This one takes a constant column to have one distinct value, even where it has no rows.
+        let standard = PhysicalOptimizer::new().rules.into_iter().filter(|rule| rule.name() != "aggregate_statistics");
+        physical_rules.extend(standard);
         physical_rules.push(scan::grouping_rule());
         physical_rules.push(Arc::new(YieldAfterJoins));
         physical_rules.push(Arc::new(CountWindowMemory));
