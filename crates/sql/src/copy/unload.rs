@@ -64,7 +64,7 @@ impl Unloader {
                 buffer = binary::header();
                 None
             }
-            Format::Lines(format) => Some(Spelling::new(format)),
+            Format::Lines(format) => Some(Spelling::new(format, columns)),
         };
         if let Some(spelling) = spelling.as_ref().filter(|spelling| spelling.format.header == Header::Present) {
             spelling.line(&mut buffer, |column, buffer| {
@@ -149,16 +149,26 @@ struct Spelling {
     format: Lines,
     /// The bytes that call for an escape or for quotes.
     is_special: Box<[bool; 256]>,
+    /// For each column, whether no value of it can need either, so that none is looked through.
+    is_plain: Vec<bool>,
 }
 
 impl Spelling {
-    fn new(format: Lines) -> Self {
+    fn new(format: Lines, columns: &[OutputColumn]) -> Self {
         let mut is_special = Box::new([false; 256]);
         let special = format.quoting.map_or(b"\\\x08\t\x0b\x0c".to_vec(), |quoting| vec![quoting.quote]);
         for byte in special.into_iter().chain([b'\n', b'\r', format.delimiter]) {
             is_special[usize::from(byte)] = true;
         }
-        Self { format, is_special }
+        let is_in_numbers = |byte: u8| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte);
+        let numbers_are_plain = !format.null.bytes().next().is_some_and(is_in_numbers)
+            && !(0..=u8::MAX).any(|byte| is_special[usize::from(byte)] && is_in_numbers(byte));
+        let is_number = |ty: &Type| {
+            matches!(ty.base(), Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Numeric)
+        };
+        let columns = columns.iter().zip(&format.forced);
+        let is_plain = columns.map(|(it, forced)| numbers_are_plain && is_number(&it.ty) && !forced.quote).collect();
+        Self { format, is_special, is_plain }
     }
 
     fn row(&self, encoders: &[ColumnEncoder], row: usize, buffer: &mut Vec<u8>) -> Result<()> {
@@ -168,7 +178,9 @@ impl Spelling {
             } else {
                 let start = buffer.len();
                 encoders[column].write(row, buffer)?;
-                self.protect(buffer, start, self.format.forced[column].quote);
+                if !self.is_plain[column] {
+                    self.protect(buffer, start, self.format.forced[column].quote);
+                }
             }
             Ok(())
         })
