@@ -20,7 +20,7 @@ use super::subquery::Subplan;
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) enum Marker {
     /// Takes a value for each of the subplan's parameters.
-    Subquery(Subplan),
+    Subquery(Box<Subplan>),
     /// Takes the array of a set-returning function's rows, and is each of them in turn.
     Elements,
     /// Takes the bigint start, stop and step of `generate_series`, and is each value in turn.

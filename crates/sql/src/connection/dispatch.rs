@@ -146,7 +146,7 @@ impl Connection {
             let (execution, interrupt) = (self.begin_execution(Arc::default()).await?, self.interrupt());
             match attempts.attempt(&execution, copy::start(statement, &execution)).await? {
                 Some(copy::Copy::In(loader)) => {
-                    return Ok(Outcome::CopyIn(CopyIn { loader: loader.into(), interrupt }));
+                    return Ok(Outcome::CopyIn(CopyIn { loader, interrupt }));
                 }
                 Some(copy::Copy::Out(unloader)) => {
                     return Ok(Outcome::CopyOut(CopyOut { outflow: Outflow::Rows(unloader.into()), interrupt }));

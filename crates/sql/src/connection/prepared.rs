@@ -74,7 +74,7 @@ pub(super) struct Bound {
 }
 
 pub(super) enum Plan {
-    Query { query: Query, columns: Arc<[OutputColumn]>, locks_rows: bool },
+    Query { query: Box<Query>, columns: Arc<[OutputColumn]>, locks_rows: bool },
     Write(BoundWrite),
 }
 
@@ -144,7 +144,7 @@ impl Bound {
         let (plan, bindings) = match plannable {
             Plannable::Query(query) => {
                 let (bound, bindings) = (binder.query(query)?, binder.finish()?);
-                let (query, columns) = (Query::new(bound.plan), bound.columns.into());
+                let (query, columns) = (Box::new(Query::new(bound.plan)), bound.columns.into());
                 (Plan::Query { query, columns, locks_rows: bindings.locks_rows }, bindings)
             }
             Plannable::Write(statement) => (Plan::Write(write::bind(&mut binder, statement)?), binder.finish()?),

@@ -31,7 +31,7 @@ use crate::syntax::copy::{Endpoint, Statement, Transfer};
 use crate::write::{self, CopyTarget, from_item, project};
 
 pub enum Copy {
-    In(Loader),
+    In(Box<Loader>),
     Out(Unloader),
 }
 
@@ -67,7 +67,8 @@ async fn copy_in(
     let Options { format, upsert } = Options::new(&statement.options, Direction::In, &names)?;
     let types = target.column_types(upsert && !matches!(format, Format::Binary));
     let load = target.start(upsert, condition, execution).await?;
-    Ok(Copy::In(Loader::new(load, &table, Decoder { format, names, types, session: execution.session.as_pg() })))
+    let decoder = Decoder { format, names, types, session: execution.session.as_pg() };
+Ok(Copy::In(Box::new(Loader::new(load, &table, decoder))))
 }
 
 async fn copy_returned(

@@ -139,7 +139,7 @@ impl KeyBounds<'_> {
     /// `branches` is one range, or several single values.
     fn terms(&self, column: &SourceColumn, branches: &[(&Cut, &Cut, &KeyTree)]) -> Vec<String> {
         let name = column.shown_name();
-        let value = |value| literal(value, &column.ty, self.session);
+        let value = |value: &Datum| literal(value, &column.ty, self.session);
         let (start, end, _) = branches[0];
         match start.point(end) {
             Some(Datum::Null) => return vec![format!("{name} IS NULL")],
@@ -150,9 +150,9 @@ impl KeyBounds<'_> {
             }
             None => {}
         }
-        let bound = |cut, before, after| match cut {
-            &Cut::Before(ref at) if !at.is_null() => Some(format!("{name} {before} {}", value(at))),
-            &Cut::After(ref at) if !at.is_null() => Some(format!("{name} {after} {}", value(at))),
+        let bound = |cut: &Cut, before, after| match cut {
+            Cut::Before(at) if !at.is_null() => Some(format!("{name} {before} {}", value(at))),
+            Cut::After(at) if !at.is_null() => Some(format!("{name} {after} {}", value(at))),
             _ => None,
         };
         let terms: Vec<_> = bound(start, ">=", ">").into_iter().chain(bound(end, "<", "<=")).collect();

@@ -32,7 +32,6 @@ use crate::execute::{Compiled, Execution};
 
 /// What one row of a source stands for. The expressions are of type timestamptz, and name no column.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "there is one for each table that a statement names")]
 pub enum Read {
     Present,
     /// NULL leaves an end open.

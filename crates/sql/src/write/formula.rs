@@ -57,7 +57,7 @@ impl Expressions {
 /// A condition, and values to compute for the rows that meet it.
 pub(super) enum Formula {
     Compiled { condition: Expressions, values: Expressions },
-    Planned { slot: Arc<Slot>, query: Query },
+    Planned { slot: Arc<Slot>, query: Box<Query> },
 }
 
 impl Formula {
@@ -75,7 +75,7 @@ impl Formula {
             plan = binder.filter(plan, condition)?;
         }
         let plan = project(binder, plan, values.into_iter().chain([Expr::Column(index)]))?;
-        Ok(Self::Planned { slot, query: Query::new(plan) })
+        Ok(Self::Planned { slot, query: Box::new(Query::new(plan)) })
     }
 
     /// How many leading columns it reads.

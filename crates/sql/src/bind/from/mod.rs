@@ -48,7 +48,7 @@ struct Context<'a> {
 impl Binder {
     /// Joins the items of a FROM list to the rows of `first`, which they cannot refer to.
     pub fn from(&mut self, first: Option<Relation>, items: &[ast::TableWithJoins]) -> Result<Relation> {
-        match (first, self.from_list(items, &Hints::default())?) {
+        match (first, self.comma_joined(items, &Hints::default())?) {
             (Some(first), Some(rest)) => self.join(first, rest, JoinType::Inner, &ast::JoinConstraint::None),
             (first, rest) => Ok(first.or(rest).unwrap_or_else(|| Relation::new(one_row(), Scope::empty()))),
         }
@@ -57,12 +57,12 @@ impl Binder {
     pub(super) fn select_from(&mut self, select: &ast::Select) -> Result<Relation> {
         let hints = Hints::of(select.optimizer_hints.iter().map(|comment| &comment.text));
         let relation =
-            self.from_list(&select.from, &hints)?.unwrap_or_else(|| Relation::new(one_row(), Scope::empty()));
+            self.comma_joined(&select.from, &hints)?.unwrap_or_else(|| Relation::new(one_row(), Scope::empty()));
         self.report_unused(hints);
         Ok(relation)
     }
 
-    fn from_list(&mut self, items: &[ast::TableWithJoins], hints: &Hints) -> Result<Option<Relation>> {
+    fn comma_joined(&mut self, items: &[ast::TableWithJoins], hints: &Hints) -> Result<Option<Relation>> {
         let mut joined: Option<Relation> = None;
         for item in items {
             let earlier = joined.as_ref().map(|joined| joined.scope.clone()).unwrap_or_default();

@@ -187,7 +187,7 @@ impl Binder {
                 Arguments { parameters: &parameters, values: &values }.substitute([&mut value])?;
                 Ok(Typed::new(value, ty))
             }
-            value => Ok(Marker::Subquery(Subplan { plan, value, parameters }).call(values, ty)),
+            value => Ok(Marker::Subquery(Box::new(Subplan { plan, value, parameters })).call(values, ty)),
         }
     }
 

@@ -21,6 +21,7 @@ pub(super) struct Subject {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a condition has one, and briefly")]
 enum Form {
     Bare,
     /// Under Bennu's own functions. Whether they keep the order can depend on the time zone, so the inner

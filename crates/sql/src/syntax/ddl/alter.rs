@@ -43,6 +43,7 @@ pub struct Retype {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a statement has few, and sqlparser's expressions are large")]
 pub enum ColumnChange {
     Rename(String),
     Default(Option<ast::Expr>),

@@ -102,6 +102,7 @@ pub enum Overriding {
 
 /// What becomes of a row that is already there.
 #[derive(Debug, Clone, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a statement has few, and sqlparser's expressions are large")]
 pub enum Present {
     /// INSERT
     Refuse,
@@ -117,6 +118,7 @@ pub enum Present {
 
 /// Names the unique indexes on which an INSERT may conflict.
 #[derive(Debug, Clone, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a statement has few, and sqlparser's expressions are large")]
 pub enum Arbiter {
     Constraint(Ident),
     Inferred { keys: Vec<Expr>, predicate: Option<Expr> },

@@ -151,12 +151,13 @@ async fn a_commit_outlives_its_future_and_shares_a_sync() {
     for (transaction, key) in transactions.iter().zip(0..) {
         put(transaction, &[(key, 0)]).await.unwrap();
     }
-    let paused = fixture.disk.pause();
-    for transaction in transactions {
-        assert!(futures::FutureExt::now_or_never(commit(&transaction)).is_none());
-    }
-    let syncs_before = paused.log_syncs;
-    drop(paused);
+    let syncs_before = {
+        let paused = fixture.disk.pause();
+        for transaction in transactions {
+            assert!(futures::FutureExt::now_or_never(commit(&transaction)).is_none());
+        }
+        paused.log_syncs
+    };
     write(&fixture.store, &[(199, 0)]).await.unwrap();
     assert_eq!(fixture.pairs().await, filled(0..200, 0));
     assert!(fixture.disk.pause().log_syncs - syncs_before <= 3);
