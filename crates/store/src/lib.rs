@@ -33,8 +33,8 @@ pub use error::{Error, Result};
 pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;
 pub use read::{
-    BlockFilter, CellSet, Cursor, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters, ScanRequest,
-    TableStatistics, TableVersion, View,
+    BlockFilter, CellSet, Cursor, Field, KeyPattern, KeySet, Order, Probe, ReadMode, RowFilter, ScanCounters,
+    ScanRequest, TableStatistics, TableVersion, View,
 };
 pub use store::Store;
 pub use table::{CellId, ColumnId, ColumnSpec, FamilyId, FamilySpec, TableId, TableSpec};

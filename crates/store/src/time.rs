@@ -87,10 +87,9 @@ impl TimeBounds {
     /// Of no times at all, the least is [`Timestamp::MAX`] and the greatest [`Timestamp::MIN`].
     pub fn of(times: impl IntoIterator<Item = Timestamp>) -> Self {
         let none = Self { least: Timestamp::MAX, greatest: Timestamp::MIN };
-        times.into_iter().fold(none, |bounds, time| Self {
-            least: bounds.least.min(time),
-            greatest: bounds.greatest.max(time),
-        })
+        times
+            .into_iter()
+            .fold(none, |bounds, time| Self { least: bounds.least.min(time), greatest: bounds.greatest.max(time) })
     }
 }
 

@@ -21,13 +21,19 @@ pub(super) fn register(routines: &mut Routines) {
         }
         Ok(Typed::new(call.native(array_agg_udaf(), call.argument_exprs()), call.result))
     });
-    routines.aggregate("array_agg", [AnyArray], AnyArray).accumulate(|_| Err(Error::unsupported("an array of more than one dimension")));
-    routines.aggregate("string_agg", [Text, Text], Text).rows(|values: Vec<Option<&str>>, separators: Vec<Option<&str>>| {
-        pieces(values, separators).map(|pieces| pieces.concat())
-    });
-    routines.aggregate("string_agg", [Bytea, Bytea], Bytea).rows(|values: Vec<Option<&[u8]>>, separators: Vec<Option<&[u8]>>| {
-        pieces(values, separators).map(|pieces| pieces.concat())
-    });
+    routines
+        .aggregate("array_agg", [AnyArray], AnyArray)
+        .accumulate(|_| Err(Error::unsupported("an array of more than one dimension")));
+    routines.aggregate("string_agg", [Text, Text], Text).rows(
+        |values: Vec<Option<&str>>, separators: Vec<Option<&str>>| {
+            pieces(values, separators).map(|pieces| pieces.concat())
+        },
+    );
+    routines.aggregate("string_agg", [Bytea, Bytea], Bytea).rows(
+        |values: Vec<Option<&[u8]>>, separators: Vec<Option<&[u8]>>| {
+            pieces(values, separators).map(|pieces| pieces.concat())
+        },
+    );
 }
 
 /// The values that are not NULL, each but the first after its own separator.
@@ -43,7 +49,8 @@ impl Aggregation<'_> {
         let mut fields = self.arguments.clone();
         let mut keys = Vec::new();
         let distinct_keys = self.arguments.iter().filter(|_| self.distinct);
-        let distinct_keys = distinct_keys.map(|value| SortKey { value: value.clone(), descending: false, nulls_first: false });
+        let distinct_keys =
+            distinct_keys.map(|value| SortKey { value: value.clone(), descending: false, nulls_first: false });
         for SortKey { value, descending, nulls_first } in self.order_by.iter().cloned().chain(distinct_keys) {
             self.typing.comparable(value.clone())?;
             let field = fields.iter().position(|field| *field == value).unwrap_or(fields.len());
@@ -52,7 +59,9 @@ impl Aggregation<'_> {
             }
             keys.push((field, SortOptions { descending, nulls_first }));
         }
-        let row = self.typing.record(fields.into_iter().enumerate().map(|(index, field)| (index.to_string(), field)).collect())?;
+        let row = self
+            .typing
+            .record(fields.into_iter().enumerate().map(|(index, field)| (index.to_string(), field)).collect())?;
         let Type::Record(fields) = &row.ty else { return Err(Error::internal("a row is not a record")) };
         let types: Vec<Type> = fields.iter().map(|(_, ty)| ty.clone()).collect();
         let groups = Groups { types, arguments: self.arguments.len(), keys, distinct: self.distinct };
@@ -96,7 +105,9 @@ impl Groups {
             let mut rows: Vec<u32> = (bounds[0] as u32..bounds[1] as u32).filter(|_| groups.is_valid(group)).collect();
             if let Some(keys) = &keys {
                 rows.sort_by_key(|&row| keys.row(row as usize));
-                rows.dedup_by(|&mut row, &mut previous| self.distinct && keys.row(row as usize) == keys.row(previous as usize));
+                rows.dedup_by(|&mut row, &mut previous| {
+                    self.distinct && keys.row(row as usize) == keys.row(previous as usize)
+                });
             }
             lengths.push(rows.len());
             order.append(&mut rows);
@@ -118,7 +129,9 @@ impl Groups {
         }
         let columns = self.keys.iter().map(|&(field, _)| comparable_array(&self.types[field], &fields[field]));
         let columns = columns.collect::<Result<Vec<_>>>()?;
-        let sort_field = |(column, (_, options)): (&ArrayRef, &(_, _))| SortField::new_with_options(column.data_type().clone(), *options);
+        let sort_field = |(column, (_, options)): (&ArrayRef, &(_, _))| {
+            SortField::new_with_options(column.data_type().clone(), *options)
+        };
         let converter = RowConverter::new(columns.iter().zip(&self.keys).map(sort_field).collect())?;
         Ok(Some(converter.convert_columns(&columns)?))
     }

@@ -37,7 +37,11 @@ pub(super) fn register(routines: &mut Routines) {
     routines.alias("every", "bool_and");
 }
 
-fn register_extreme<C: Combine<f32> + Combine<f64>>(routines: &mut Routines, name: &'static str, native: fn() -> Arc<AggregateUDF>) {
+fn register_extreme<C: Combine<f32> + Combine<f64>>(
+    routines: &mut Routines,
+    name: &'static str,
+    native: fn() -> Arc<AggregateUDF>,
+) {
     // A bare numeric's bytes sort by value first, so they need no comparable form here.
     for ty in [Int2, Int4, Int8, Numeric, Oid, Text, Bytea, Date, Time, Timestamp, Timestamptz] {
         routines.aggregate(name, [ty.clone()], ty).accumulate(move |call| Ok(by_arrow_order(call, native())));

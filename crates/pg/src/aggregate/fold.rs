@@ -44,7 +44,10 @@ type Finish<F> = Arc<dyn Fn(&[F]) -> Result<ArrayRef> + Send + Sync>;
 
 impl Aggregation<'_> {
     /// Computes this call by the fold `F`, whose last state `finish` makes a value of the result type.
-    pub(super) fn fold<F: Fold, Out: Output>(self, finish: impl Fn(&F) -> Out + Send + Sync + 'static) -> Result<Typed> {
+    pub(super) fn fold<F: Fold, Out: Output>(
+        self,
+        finish: impl Fn(&F) -> Out + Send + Sync + 'static,
+    ) -> Result<Typed> {
         let data_type = self.result.arrow_type();
         self.fold_columns::<F>(Arc::new(move |states| {
             let mut builder = Out::builder(states.len());
@@ -57,7 +60,8 @@ impl Aggregation<'_> {
         if self.distinct || !self.order_by.is_empty() {
             let kernel = columns_kernel(move |call| {
                 let group = |row| {
-                    let values: Vec<_> = call.arguments().iter().map(|lists| lists.as_list::<i32>().value(row)).collect();
+                    let values: Vec<_> =
+                        call.arguments().iter().map(|lists| lists.as_list::<i32>().value(row)).collect();
                     let mut state = F::default();
                     for_each_row::<F>(&values, None, |input, row| state.add(input, row)).map(|()| state)
                 };
@@ -68,7 +72,8 @@ impl Aggregation<'_> {
         // DataFusion's optimizer takes an aggregate named `sum` for its own, and applies it twice.
         let name = if self.name == "sum" { "total" } else { self.name };
         let signature = Signature::any(self.arguments.len(), Volatility::Immutable);
-        let function = Folding { name, arguments: types_of(&self.arguments), result: self.result.clone(), signature, finish };
+        let function =
+            Folding { name, arguments: types_of(&self.arguments), result: self.result.clone(), signature, finish };
         let call = self.native(Arc::new(AggregateUDF::new_from_impl(function)), self.argument_exprs());
         Ok(Typed::new(call, self.result))
     }
@@ -83,7 +88,8 @@ fn for_each_row<F: Fold>(
 ) -> Result<()> {
     let input = F::input(arguments).ok_or_else(|| Error::internal("an aggregate's input is not of its type"))?;
     let passing = filter.map(|filter| NullBuffer::new(filter.values().clone()));
-    let masks = arguments.iter().map(|argument| argument.nulls()).chain([passing.as_ref(), filter.and_then(Array::nulls)]);
+    let masks =
+        arguments.iter().map(|argument| argument.nulls()).chain([passing.as_ref(), filter.and_then(Array::nulls)]);
     match masks.fold(None, |all: Option<NullBuffer>, mask| NullBuffer::union(all.as_ref(), mask)) {
         Some(mask) if mask.null_count() > 0 => mask.valid_indices().try_for_each(|row| visit(&input, row)),
         _ => (0..arguments[0].len()).try_for_each(|row| visit(&input, row)),
@@ -143,7 +149,12 @@ impl<F: Fold> AggregateUDFImpl for Folding<F> {
     }
 
     fn create_sliding_accumulator(&self, _: AccumulatorArgs) -> DataFusionResult<Box<dyn Accumulator>> {
-        Ok(Box::new(Frame { newer: F::default(), newer_rows: Some(Vec::new()), older: Vec::new(), finish: self.finish.clone() }))
+        Ok(Box::new(Frame {
+            newer: F::default(),
+            newer_rows: Some(Vec::new()),
+            older: Vec::new(),
+            finish: self.finish.clone(),
+        }))
     }
 
     fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
@@ -206,7 +217,11 @@ impl<F: Fold> GroupsAccumulator for Groups<F> {
         Ok(vec![save(&emit.take_needed(&mut self.states))?])
     }
 
-    fn convert_to_state(&self, arguments: &[ArrayRef], filter: Option<&BooleanArray>) -> DataFusionResult<Vec<ArrayRef>> {
+    fn convert_to_state(
+        &self,
+        arguments: &[ArrayRef],
+        filter: Option<&BooleanArray>,
+    ) -> DataFusionResult<Vec<ArrayRef>> {
         let mut states = vec![F::default(); arguments[0].len()];
         for_each_row::<F>(arguments, filter, |input, row| states[row].add(input, row))?;
         Ok(vec![save(&states)?])

@@ -30,9 +30,13 @@ pub(super) fn register(routines: &mut Routines) {
             0.0..=1.0 => percentile(values, fraction),
             _ => bail!(NumericValueOutOfRange, "percentile value {fraction} is not between 0 and 1"),
         };
-        let one = rows_kernel(move |fraction: f64, values: ArrayRef| present(&values)?.map(|values| at(&values, fraction)).transpose());
+        let one = rows_kernel(move |fraction: f64, values: ArrayRef| {
+            present(&values)?.map(|values| at(&values, fraction)).transpose()
+        });
         let many = rows_kernel(move |fractions: Vec<Option<f64>>, values: ArrayRef| {
-            let each = |values| fractions.iter().map(|fraction| fraction.map(|fraction| at(&values, fraction))).collect::<Vec<_>>();
+            let each = |values| {
+                fractions.iter().map(|fraction| fraction.map(|fraction| at(&values, fraction))).collect::<Vec<_>>()
+            };
             present(&values).map(|values| values.map(each))
         });
         declare(routines, name, [Float8, ty.clone()], ty.clone()).accumulate(move |call| over_sorted(call, &one));
@@ -44,7 +48,8 @@ pub(super) fn register(routines: &mut Routines) {
     for (name, function) in [("first_value", first_value_udaf as fn() -> _), ("last_value", last_value_udaf)] {
         declare(routines, name, [AnyElement, Any], AnyElement).variadic().accumulate(move |call| {
             require_direct(&call, 1)?;
-            let sort = |key: &SortKey| Ok(call.typing.comparable(key.value.clone())?.sort(!key.descending, key.nulls_first));
+            let sort =
+                |key: &SortKey| Ok(call.typing.comparable(key.value.clone())?.sort(!key.descending, key.nulls_first));
             let order_by = call.order_by.iter().map(sort).collect::<Result<_>>()?;
             Ok(Typed::new(call.grouped(function(), call.argument_exprs(), false, order_by), call.result))
         });
@@ -56,7 +61,9 @@ pub(super) fn register(routines: &mut Routines) {
             position,
             rows_kernel(|position: i32, values: ArrayRef| {
                 let index = super::window::nth_index(position)?;
-                (index < values.len()).then(|| ScalarValue::try_from_array(&values, index).map_err(Error::from)).transpose()
+                (index < values.len())
+                    .then(|| ScalarValue::try_from_array(&values, index).map_err(Error::from))
+                    .transpose()
             }),
         )
     });
@@ -65,7 +72,12 @@ pub(super) fn register(routines: &mut Routines) {
     }
 }
 
-fn declare<'a>(routines: &'a mut Routines, name: &'static str, parameters: impl Into<Vec<Type>>, result: Type) -> Declaration<'a> {
+fn declare<'a>(
+    routines: &'a mut Routines,
+    name: &'static str,
+    parameters: impl Into<Vec<Type>>,
+    result: Type,
+) -> Declaration<'a> {
     routines.declare(RoutineKind::OrderedSet, name, parameters.into(), result)
 }
 
@@ -96,13 +108,15 @@ fn neighbours(count: usize, fraction: f64) -> (usize, usize, f64) {
 }
 
 fn interpolate_floats(values: &ArrayRef, fraction: f64) -> Result<ScalarValue> {
-    let (values, (low, high, share)) = (values.as_primitive::<Float64Type>().values(), neighbours(values.len(), fraction));
+    let (values, (low, high, share)) =
+        (values.as_primitive::<Float64Type>().values(), neighbours(values.len(), fraction));
     Ok(if low == high { values[low] } else { values[low] + share * (values[high] - values[low]) }.into())
 }
 
 fn interpolate_intervals(values: &ArrayRef, fraction: f64) -> Result<ScalarValue> {
     let (low, high, share) = neighbours(values.len(), fraction);
-    let [low, high] = [low, high].map(|row| Interval::from_arrow(values.as_primitive::<IntervalMonthDayNanoType>().value(row)));
+    let [low, high] =
+        [low, high].map(|row| Interval::from_arrow(values.as_primitive::<IntervalMonthDayNanoType>().value(row)));
     Ok(ScalarValue::IntervalMonthDayNano(Some(high.minus(low)?.times(share)?.plus(low)?.to_arrow()?)))
 }
 
@@ -123,14 +137,18 @@ fn hypothetical_rank(mut call: Aggregation) -> Result<Typed> {
         let (value, own) = call.typing.comparison_operands(before, key.value.clone(), own.clone())?;
         let (null, other) = if key.nulls_first { (&value, &own) } else { (&own, &value) };
         let by_nulls = null.clone().is_null().and(other.clone().is_not_null());
-        let test = |comparison: Comparison| datafusion::logical_expr::binary_expr(value.clone(), comparison.operator(), own.clone());
+        let test = |comparison: Comparison| {
+            datafusion::logical_expr::binary_expr(value.clone(), comparison.operator(), own.clone())
+        };
         precedes = test(before).is_true().or(by_nulls).or(test(Comparison::NotDistinct).and(precedes));
     }
     let all = call.count(lit(1i64), false);
     call.filter = Some(call.filter.take().into_iter().fold(precedes, Expr::and));
     let preceding = match call.name {
         "dense_rank" => {
-            let keys = call.typing.record(call.order_by.iter().enumerate().map(|(index, key)| (index.to_string(), key.value.clone())).collect())?;
+            let keys = call.typing.record(
+                call.order_by.iter().enumerate().map(|(index, key)| (index.to_string(), key.value.clone())).collect(),
+            )?;
             let keys = call.typing.comparable(keys)?;
             call.count(keys, true)
         }

@@ -24,14 +24,18 @@ const SUM_DIGITS: u8 = 10;
 pub(super) fn register(routines: &mut Routines) {
     routines.aggregate("sum", [Int2], Int8).accumulate(|call| call.fold(Total::<i16>::to_bigint));
     routines.aggregate("sum", [Int4], Int8).accumulate(|call| call.fold(Total::<i32>::to_bigint));
-    routines.aggregate("sum", [Int8], Type::known_scale(19 + SUM_DIGITS, 0)).accumulate(|call| call.fold(Total::<i64>::to_decimal));
+    routines
+        .aggregate("sum", [Int8], Type::known_scale(19 + SUM_DIGITS, 0))
+        .accumulate(|call| call.fold(Total::<i64>::to_decimal));
     routines.aggregate("avg", [Int2], Type::Numeric).accumulate(|call| call.fold(|total: &Total<i16>| total.mean(0)));
     routines.aggregate("avg", [Int4], Type::Numeric).accumulate(|call| call.fold(|total: &Total<i32>| total.mean(0)));
     routines.aggregate("avg", [Int8], Type::Numeric).accumulate(|call| call.fold(|total: &Total<i64>| total.mean(0)));
 
-    routines.aggregate("sum", [Type::Numeric], Type::Numeric).accumulate(|call| match decimal_sum(&call.arguments[0]) {
-        Some(result) => Aggregation { result, ..call }.fold(Total::<i128>::to_decimal),
-        None => call.fold(|total: &NumericTotal| (total.count > 0).then(|| total.sum.clone())),
+    routines.aggregate("sum", [Type::Numeric], Type::Numeric).accumulate(|call| {
+        match decimal_sum(&call.arguments[0]) {
+            Some(result) => Aggregation { result, ..call }.fold(Total::<i128>::to_decimal),
+            None => call.fold(|total: &NumericTotal| (total.count > 0).then(|| total.sum.clone())),
+        }
     });
     routines.aggregate("avg", [Type::Numeric], Type::Numeric).accumulate(|call| {
         match decimal_sum(&call.arguments[0]).and_then(|sum| sum.decimal()) {
@@ -45,18 +49,21 @@ pub(super) fn register(routines: &mut Routines) {
     routines.aggregate("avg", [Float4], Float8).accumulate(|call| call.fold(FloatTotal::<f32, f64>::mean));
     routines.aggregate("avg", [Float8], Float8).accumulate(|call| call.fold(FloatTotal::<f64, f64>::mean));
 
-    routines.aggregate("sum", [Type::Interval], Type::Interval).accumulate(|call| {
-        call.fold(|total: &IntervalTotal| (total.count > 0).then(|| total.sum().to_arrow()))
-    });
+    routines
+        .aggregate("sum", [Type::Interval], Type::Interval)
+        .accumulate(|call| call.fold(|total: &IntervalTotal| (total.count > 0).then(|| total.sum().to_arrow())));
     routines.aggregate("avg", [Type::Interval], Type::Interval).accumulate(|call| {
-        call.fold(|total: &IntervalTotal| (total.count > 0).then(|| total.sum().divided_by(total.count as f64)?.to_arrow()))
+        call.fold(|total: &IntervalTotal| {
+            (total.count > 0).then(|| total.sum().divided_by(total.count as f64)?.to_arrow())
+        })
     });
 }
 
 /// The type of the sum of these values, if it is a decimal.
 fn decimal_sum(values: &Typed) -> Option<Type> {
     let (precision, scale) = values.ty.decimal()?;
-    let may_use_all_digits = values.ty.typmod() >= 0 && precision + SUM_DIGITS > arrow::datatypes::DECIMAL128_MAX_PRECISION;
+    let may_use_all_digits =
+        values.ty.typmod() >= 0 && precision + SUM_DIGITS > arrow::datatypes::DECIMAL128_MAX_PRECISION;
     decimal_result(precision + SUM_DIGITS, scale).filter(|_| !may_use_all_digits)
 }
 

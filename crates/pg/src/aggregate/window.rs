@@ -35,18 +35,29 @@ pub(super) fn register(routines: &mut Routines) {
             Ok(Typed::new(if ty == Int8 { cast(expr, ty.arrow_type()) } else { expr }, ty))
         });
     }
-    for (name, native) in [("first_value", nth_value::first_value_udwf as Native), ("last_value", nth_value::last_value_udwf)] {
-        declare(routines, name, [AnyElement], AnyElement).accumulate(move |call| call.windowed(native(), call.argument_exprs()));
+    for (name, native) in
+        [("first_value", nth_value::first_value_udwf as Native), ("last_value", nth_value::last_value_udwf)]
+    {
+        declare(routines, name, [AnyElement], AnyElement)
+            .accumulate(move |call| call.windowed(native(), call.argument_exprs()));
     }
     for (kind, native) in [(Kind::Lag, lead_lag::lag_udwf as Native), (Kind::Lead, lead_lag::lead_udwf)] {
-        declare(routines, kind.name(), [AnyElement, Int4], AnyElement).defaults(&["1"]).accumulate(move |call| shift(call, kind, native));
-        declare(routines, kind.name(), [AnyCompatible, Int4, AnyCompatible], AnyCompatible).accumulate(move |call| shift(call, kind, native));
+        declare(routines, kind.name(), [AnyElement, Int4], AnyElement)
+            .defaults(&["1"])
+            .accumulate(move |call| shift(call, kind, native));
+        declare(routines, kind.name(), [AnyCompatible, Int4, AnyCompatible], AnyCompatible)
+            .accumulate(move |call| shift(call, kind, native));
     }
     declare(routines, "nth_value", [AnyElement, Int4], AnyElement).accumulate(|call| call.general(Kind::NthValue));
     declare(routines, "ntile", [Int4], Int4).accumulate(|call| call.general(Kind::Ntile));
 }
 
-fn declare<'a>(routines: &'a mut Routines, name: &'static str, parameters: impl Into<Vec<Type>>, result: Type) -> Declaration<'a> {
+fn declare<'a>(
+    routines: &'a mut Routines,
+    name: &'static str,
+    parameters: impl Into<Vec<Type>>,
+    result: Type,
+) -> Declaration<'a> {
     routines.declare(RoutineKind::Window, name, parameters.into(), result)
 }
 
@@ -154,12 +165,17 @@ impl PartitionEvaluator for Evaluator {
         let null = new_null_array(arguments[0].data_type(), rows);
         let sources = [&arguments[0], arguments.get(2).unwrap_or(&null), &null].map(AsRef::as_ref);
         let direction = if self.kind == Kind::Lag { -1 } else { 1 };
-        let source = |(row, offset): (usize, Option<i32>)| match offset.map(|offset| row.checked_add_signed(direction * offset as isize)) {
+        let source = |(row, offset): (usize, Option<i32>)| match offset
+            .map(|offset| row.checked_add_signed(direction * offset as isize))
+        {
             Some(Some(other)) if other < rows => (0, other),
             Some(_) => (1, row),
             None => (2, row),
         };
-        Ok(interleave(&sources, &arguments[1].as_primitive::<Int32Type>().iter().enumerate().map(source).collect::<Vec<_>>())?)
+        Ok(interleave(
+            &sources,
+            &arguments[1].as_primitive::<Int32Type>().iter().enumerate().map(source).collect::<Vec<_>>(),
+        )?)
     }
 }
 

@@ -160,11 +160,13 @@ impl Typing {
             }
             (Some(_), Type::Unknown, Type::Text | Type::Varchar) => return Ok(Typed::new(value.expr, to.clone())),
             // Input enforces a length as an assignment does, and an explicit cast must cut instead.
-(_, from, Type::Array(element)) if from.element().is_none() && matches!(element.modifier(), Some(Modifier::Length(_))) => {
- let unlimited = self.cast(value, &to.plain(), context)?;
- return self.cast(unlimited, to, context);
-}
-(_, Type::Unknown, _) => return self.cast_unknown(value, to, context),
+            (_, from, Type::Array(element))
+                if from.element().is_none() && matches!(element.modifier(), Some(Modifier::Length(_))) =>
+            {
+                let unlimited = self.cast(value, &to.plain(), context)?;
+                return self.cast(unlimited, to, context);
+            }
+            (_, Type::Unknown, _) => return self.cast_unknown(value, to, context),
             _ => {}
         }
         Ok(function(&value.ty, to, context, self.session()).call_or_fold(vec![value.expr]))

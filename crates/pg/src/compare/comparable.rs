@@ -46,7 +46,9 @@ impl Type {
 
     fn check_comparable(&self) -> Result<()> {
         match self {
-            Self::Json | Self::JsonPath => bail!(UndefinedFunction, "could not identify an equality operator for type {self}"),
+            Self::Json | Self::JsonPath => {
+                bail!(UndefinedFunction, "could not identify an equality operator for type {self}")
+            }
             Self::Array(element) => element.check_comparable(),
             Self::Record(fields) => fields.iter().try_for_each(|(_, ty)| ty.check_comparable()),
             _ => Ok(()),

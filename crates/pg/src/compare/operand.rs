@@ -94,12 +94,16 @@ fn nearest_input(function: &Function, result: &ScalarValue) -> Option<ScalarValu
     match (function.role, from.base(), result) {
         _ if result.is_null() => None,
         (_, _, &ScalarValue::TimestampMicrosecond(Some(micros), Some(_)))
-            if clocks_change_near(Timestamptz(micros), &function.session().time_zone()) => None,
+            if clocks_change_near(Timestamptz(micros), &function.session().time_zone()) =>
+        {
+            None
+        }
         (Role::Comparable, Type::Numeric, ScalarValue::BinaryView(bytes)) => {
             Some(ScalarValue::BinaryView(Some(Numeric::from_comparable(bytes.as_ref()?)?.to_bytes())))
         }
         (Role::Comparable, Type::Interval, &ScalarValue::Decimal128(Some(micros), ..)) => {
-            let (days, nanoseconds) = ((micros / i128::from(DAY_MICROS)).try_into().ok()?, (micros % i128::from(DAY_MICROS) * 1000) as i64);
+            let (days, nanoseconds) =
+                ((micros / i128::from(DAY_MICROS)).try_into().ok()?, (micros % i128::from(DAY_MICROS) * 1000) as i64);
             Some(ScalarValue::IntervalMonthDayNano(Some(IntervalMonthDayNano::new(0, days, nanoseconds))))
         }
         (Role::Comparable, Type::Float4 | Type::Float8, _) => {

@@ -24,7 +24,7 @@ pub(crate) fn register(routines: &mut Routines) {
     build::register(routines);
     edit::register(routines);
     inspect::register(routines);
-path::register(routines);
+    path::register(routines);
 }
 
 /// An argument of type `text[]`.

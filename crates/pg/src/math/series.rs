@@ -11,13 +11,19 @@ const VALUES_MAX: i128 = 50_000_000;
 pub(super) fn register(routines: &mut Routines) {
     register_integers::<i32>(routines, Int4);
     register_integers::<i64>(routines, Int8);
-    routines.set_function("generate_series", [Type::Numeric, Type::Numeric, Type::Numeric], Type::Numeric).defaults(&["1"]).columns(
-        |call: &Call| {
+    routines
+        .set_function("generate_series", [Type::Numeric, Type::Numeric, Type::Numeric], Type::Numeric)
+        .defaults(&["1"])
+        .columns(|call: &Call| {
             let mut room = VALUES_MAX;
             call.map(|start: Numeric, stop: Numeric, step: Numeric| {
                 for (what, value) in [("start value", &start), ("stop value", &stop), ("step size", &step)] {
                     if !value.is_finite() {
-                        bail!(InvalidParameterValue, "{what} cannot be {}", if value.is_nan() { "NaN" } else { "infinity" });
+                        bail!(
+                            InvalidParameterValue,
+                            "{what} cannot be {}",
+                            if value.is_nan() { "NaN" } else { "infinity" }
+                        );
                     }
                 }
                 check_step(step.is_zero())?;
@@ -26,19 +32,20 @@ pub(super) fn register(routines: &mut Routines) {
                 let values = std::iter::successors(Some(start), |value| value.plus(&step).ok());
                 Ok::<Vec<_>, crate::Error>(values.take(reserve(&mut room, steps)?).collect())
             })
-        },
-    );
+        });
 }
 
 fn register_integers<I: Primitive + PrimInt + Into<i128>>(routines: &mut Routines, ty: Type) {
-    routines.set_function("generate_series", [ty.clone(), ty.clone(), ty.clone()], ty).defaults(&["1"]).columns(|call| {
-        let mut room = VALUES_MAX;
-        call.map(|start: I, stop: I, step: I| -> Result<Vec<I>> {
-            check_step(step.is_zero())?;
-            let count = reserve(&mut room, num_integer::div_floor(stop.into() - start.into(), step.into()))?;
-            Ok(std::iter::successors(Some(start), |value| value.checked_add(&step)).take(count).collect())
-        })
-    });
+    routines.set_function("generate_series", [ty.clone(), ty.clone(), ty.clone()], ty).defaults(&["1"]).columns(
+        |call| {
+            let mut room = VALUES_MAX;
+            call.map(|start: I, stop: I, step: I| -> Result<Vec<I>> {
+                check_step(step.is_zero())?;
+                let count = reserve(&mut room, num_integer::div_floor(stop.into() - start.into(), step.into()))?;
+                Ok(std::iter::successors(Some(start), |value| value.checked_add(&step)).take(count).collect())
+            })
+        },
+    );
 }
 
 fn check_step(is_zero: bool) -> Result<()> {
@@ -53,7 +60,10 @@ fn reserve(room: &mut i128, steps: i128) -> Result<usize> {
     let count = (steps + 1).max(0);
     *room -= count;
     if *room < 0 {
-        bail!(ProgramLimitExceeded, "generate_series gives more than {VALUES_MAX} values here; call it in FROM, on integers");
+        bail!(
+            ProgramLimitExceeded,
+            "generate_series gives more than {VALUES_MAX} values here; call it in FROM, on integers"
+        );
     }
     Ok(count as usize)
 }

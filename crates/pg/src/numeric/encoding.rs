@@ -159,6 +159,7 @@ impl Serialize for Numeric {
 
 impl<'de> Deserialize<'de> for Numeric {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_bytes(Deserialize::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("not a numeric"))
+        Self::from_bytes(Deserialize::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("not a numeric"))
     }
 }

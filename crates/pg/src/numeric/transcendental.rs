@@ -134,18 +134,24 @@ impl Numeric {
         if !self.is_finite() || !exponent.is_finite() {
             // Only which side of 1 the base is on, and the exponent's sign and parity, matter.
             let base = Self::from([0, 1, 2][(self.abs().cmp(&1.into()) as i32 + 1) as usize]).to_f64();
-            let base = if self.is_finite() { base.copysign(if self.is_negative() { -1.0 } else { 1.0 }) } else { self.to_f64() };
+            let base = if self.is_finite() {
+                base.copysign(if self.is_negative() { -1.0 } else { 1.0 })
+            } else {
+                self.to_f64()
+            };
             let base = if self.is_finite() && exponent.is_nan() && *self != 1.into() { f64::NAN } else { base };
             return Ok(Self::from_f64(base.powf(exponent.to_f64()), 1));
         }
-        let small_exponent = whole_exponent.to_unscaled(0).and_then(|whole| i32::try_from(whole).ok()).filter(|_| !is_fraction);
+        let small_exponent =
+            whole_exponent.to_unscaled(0).and_then(|whole| i32::try_from(whole).ok()).filter(|_| !is_fraction);
         let magnitude = if self.is_zero() { 0.0 } else { self.log10_estimate() * exponent.to_f64() };
         let scale = match small_exponent {
             Some(_) => inexact_scale(0, &[self]),
             None => inexact_scale(magnitude as i64, &[self, exponent]),
         };
         if let (Some(whole), Some((unscaled, own_scale))) = (small_exponent, self.parts())
-            && (unscaled.bits() as f64).max(own_scale.into()) * f64::from(whole).abs() <= EXACT_POWER_DIGITS_MAX * std::f64::consts::LOG2_10
+            && (unscaled.bits() as f64).max(own_scale.into()) * f64::from(whole).abs()
+                <= EXACT_POWER_DIGITS_MAX * std::f64::consts::LOG2_10
         {
             let power = Self::finite(unscaled.pow(whole.unsigned_abs()), own_scale * whole.saturating_abs());
             return if whole < 0 { Self::from(1).ratio(&power, scale) } else { power.round(scale).checked() };
@@ -189,7 +195,10 @@ pub(crate) fn check_power(divides_by_zero: bool, is_complex: bool) -> Result<()>
         bail!(InvalidArgumentForPowerFunction, "zero raised to a negative power is undefined");
     }
     if is_complex {
-        bail!(InvalidArgumentForPowerFunction, "a negative number raised to a non-integer power yields a complex result");
+        bail!(
+            InvalidArgumentForPowerFunction,
+            "a negative number raised to a non-integer power yields a complex result"
+        );
     }
     Ok(())
 }

@@ -68,7 +68,7 @@ pub enum Type {
     AnyCompatible,
     AnyCompatibleArray,
     AnyRecord,
-JsonPath,
+    JsonPath,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -47,7 +47,12 @@ impl Binder {
 
     /// Keeps a read of a table to the tenant's rows. The tenant leads the rowkey and every index, so the condition
     /// becomes the bounds of the scan, and no other expression meets another tenant's row.
-    pub(super) fn confine(&mut self, plan: LogicalPlan, table: &Table, columns: &mut [ScopeColumn]) -> Result<LogicalPlan> {
+    pub(super) fn confine(
+        &mut self,
+        plan: LogicalPlan,
+        table: &Table,
+        columns: &mut [ScopeColumn],
+    ) -> Result<LogicalPlan> {
         let Some(tenant) = table.tenant_column() else { return Ok(plan) };
         let Some(column) = columns.iter_mut().find(|column| column.label == tenant.label) else {
             return Err(Error::internal("a read of a multi-tenant table lacks the tenant"));

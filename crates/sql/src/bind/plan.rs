@@ -129,7 +129,12 @@ pub(super) fn selection(plan: LogicalPlan, conditions: Vec<Expr>) -> Result<Logi
 }
 
 /// The optimizer finds the equalities among the conditions.
-pub(super) fn join(left: LogicalPlan, right: LogicalPlan, kind: JoinType, conditions: Vec<Expr>) -> Result<LogicalPlan> {
+pub(super) fn join(
+    left: LogicalPlan,
+    right: LogicalPlan,
+    kind: JoinType,
+    conditions: Vec<Expr>,
+) -> Result<LogicalPlan> {
     let filter = (kind != JoinType::Inner || !conditions.is_empty()).then(|| conjunction(conditions));
     let (left, right, nulls) = (Arc::new(left), Arc::new(right), NullEquality::NullEqualsNothing);
     Ok(LogicalPlan::Join(Join::try_new(left, right, Vec::new(), filter, kind, JoinConstraint::On, nulls, false)?))

@@ -122,7 +122,8 @@ impl Scope {
             true => Arc::new(ScopeColumn { hidden: true, ..ScopeColumn::clone(own) }),
             false => own.clone(),
         };
-        let item = |item: &Arc<Item>| Arc::new(Item { columns: item.columns.iter().map(hide).collect(), ..Item::clone(item) });
+        let item =
+            |item: &Arc<Item>| Arc::new(Item { columns: item.columns.iter().map(hide).collect(), ..Item::clone(item) });
         Self { items: self.items.iter().map(item).collect(), columns: self.columns.iter().map(hide).collect() }
     }
 

@@ -12,7 +12,8 @@ pub fn type_of(name: &DataType) -> Result<Type> {
             type_of(element).map(|element| if let Type::Array(_) = element { element } else { element.array() })
         }
         DataType::Custom(name, modifiers) => {
-            let is_quoted = name.0.last().and_then(|part| part.as_ident()).is_some_and(|last| last.quote_style.is_some());
+            let is_quoted =
+                name.0.last().and_then(|part| part.as_ident()).is_some_and(|last| last.quote_style.is_some());
             let name = QualifiedName::from_ast(name)?;
             let Ok(modifiers) = modifiers.iter().map(|number| number.parse()).collect::<Result<Vec<_>, _>>() else {
                 bail!(SyntaxError, "type modifiers must be simple constants");
@@ -26,7 +27,9 @@ pub fn type_of(name: &DataType) -> Result<Type> {
                 _ => bail!(UndefinedObject, "type \"{name}\" does not exist"),
             }
         }
-        DataType::Interval { fields: Some(fields), .. } => Err(Error::unsupported(format_args!("type interval {fields}"))),
+        DataType::Interval { fields: Some(fields), .. } => {
+            Err(Error::unsupported(format_args!("type interval {fields}")))
+        }
         DataType::Interval { precision, .. } => {
             Type::from_name("interval", precision.map(|digits| digits.try_into().unwrap_or(i64::MAX)).as_slice())
         }

@@ -26,7 +26,12 @@ impl Table {
     pub fn dynamic_family(&self, family: Option<&str>) -> Result<FamilyId> {
         match family.map_or(Some(0), |family| self.find_family(family)) {
             Some(position) => Ok(FamilyId(position as u32)),
-            None => bail!(UndefinedColumn, "family \"{}\" of relation \"{}\" does not exist", family.unwrap_or_default(), self.name()),
+            None => bail!(
+                UndefinedColumn,
+                "family \"{}\" of relation \"{}\" does not exist",
+                family.unwrap_or_default(),
+                self.name()
+            ),
         }
     }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnDefault, Database, DefaultGrant, Grant, Header, Oid, Relation, Role, Schema, Sequence, Table, View, oids};
+use super::{
+    ColumnDefault, Database, DefaultGrant, Grant, Header, Oid, Relation, Role, Schema, Sequence, Table, View, oids,
+};
 
 /// Stored as JSON, which names its fields. A later release may add any field that has a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -93,7 +93,9 @@ impl Catalog {
 
     /// A temporary schema is open to its connection, whichever role that acts as, and no other can name it.
     pub fn may_use_schema(&self, role: Oid, schema: &Schema, privilege: Privilege) -> bool {
-        schema.temporary_for.is_some() || self.acts_as(role, schema.owner) || self.held(role, &schema.grants, privilege).next().is_some()
+        schema.temporary_for.is_some()
+            || self.acts_as(role, schema.owner)
+            || self.held(role, &schema.grants, privilege).next().is_some()
     }
 
     /// Whether `role` has a privilege on the whole of a relation.

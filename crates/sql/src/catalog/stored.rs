@@ -16,7 +16,9 @@ use arrow::datatypes::{Int64Type, UInt32Type};
 use bennu_pg::{Error, Result, Type, error};
 use bennu_store::rowkey::Span;
 use bennu_store::value::Datum;
-use bennu_store::{ColumnId, Durability, Field, Isolation, KeySet, ScanRequest, Store, TableId, TableVersion, View, Wait};
+use bennu_store::{
+    ColumnId, Durability, Field, Isolation, KeySet, ScanRequest, Store, TableId, TableVersion, View, Wait,
+};
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 
@@ -119,7 +121,8 @@ impl Catalogs {
         let mut prefix = Vec::new();
         spec.key.columns[0].append(&Datum::Int(database.into()), &mut prefix).map_err(Error::internal)?;
         let request = ScanRequest::new(OBJECTS, vec![Field::Column(OID), Field::Column(REVISION)]);
-        let listed = view.collect(ScanRequest { keys: KeySet::Spans(vec![Span::prefix(&prefix)]), ..request }).await.sql()?;
+        let listed =
+            view.collect(ScanRequest { keys: KeySet::Spans(vec![Span::prefix(&prefix)]), ..request }).await.sql()?;
         let oids = listed.column(0).as_primitive::<UInt32Type>().values();
         let revisions = listed.column(1).as_primitive::<Int64Type>().values();
 

@@ -109,7 +109,18 @@ impl Column {
     pub fn new(id: ColumnId, name: impl Into<String>, ty: Type) -> Self {
         let name = name.into();
         let label = name.clone();
-        Self { id, name, label, family: 0, ty, nullable: true, default: None, identity: None, view: None, comment: None }
+        Self {
+            id,
+            name,
+            label,
+            family: 0,
+            ty,
+            nullable: true,
+            default: None,
+            identity: None,
+            view: None,
+            comment: None,
+        }
     }
 
     /// The key of a table that declares none. PostgreSQL reserves the name too, so no user's column has it.

@@ -56,7 +56,9 @@ impl Connection {
         let interrupt = self.interrupt();
         match statement {
             Statement::Control(control) => Ok(Outcome::Done(self.control(control).await?)),
-            Statement::Plannable(plannable) => interrupt.guard(pin!(self.run_plan(prepared, plannable, parameters))).await,
+            Statement::Plannable(plannable) => {
+                interrupt.guard(pin!(self.run_plan(prepared, plannable, parameters))).await
+            }
             _ => interrupt.guard(Box::pin(self.run_other(prepared, statement, parameters))).await,
         }
     }

@@ -33,7 +33,10 @@ fn register_identity(routines: &mut Routines) {
     routines.function("version", [], Text).rows(|_: &Call| format!("PostgreSQL {SERVER_VERSION}"));
     routines.function("pg_is_in_recovery", [], Bool).rows(|_: &Call| false);
     routines.function("pg_backend_pid", [], Int4).stable().rows(|call: &Call| session(call).map(|it| it.process_id()));
-    routines.function("session_user", [], Name).stable().rows(|call: &Call| session(call).map(|it| it.user().to_owned()));
+    routines
+        .function("session_user", [], Name)
+        .stable()
+        .rows(|call: &Call| session(call).map(|it| it.user().to_owned()));
     for name in ["current_user", "current_role", "user", "getpgusername"] {
         routines.function(name, [], Name).stable().rows(|call: &Call| session(call).map(|it| it.current_user()));
     }

@@ -80,7 +80,9 @@ impl Connection {
             reported: None,
         };
         let is_tied = connection.session.role().tenant.is_some();
-        for (name, value) in settings.iter().filter(|(name, _)| !(is_tied && name.eq_ignore_ascii_case("bennu.tenant_id"))) {
+        for (name, value) in
+            settings.iter().filter(|(name, _)| !(is_tied && name.eq_ignore_ascii_case("bennu.tenant_id")))
+        {
             connection.session.set(name, Some(value), Scope::Connection)?;
         }
         connection.session.scopes.lock().commit();

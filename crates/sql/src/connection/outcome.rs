@@ -1,7 +1,7 @@
 //! What a statement gives back. None of it borrows the connection, so several results can be open at once.
 
-use std::pin::pin;
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, StringViewArray};

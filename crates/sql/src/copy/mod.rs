@@ -68,7 +68,7 @@ async fn copy_in(
     let types = target.column_types(upsert && !matches!(format, Format::Binary));
     let load = target.start(upsert, condition, execution).await?;
     let decoder = Decoder { format, names, types, session: execution.session.as_pg() };
-Ok(Copy::In(Box::new(Loader::new(load, &table, decoder))))
+    Ok(Copy::In(Box::new(Loader::new(load, &table, decoder))))
 }
 
 async fn copy_returned(
@@ -118,8 +118,5 @@ fn whole_table(name: &ast::ObjectName, listed: &[ast::ObjectName], binder: &mut 
         targets.retain(|target| !table.columns.iter().any(|it| it.label == target.name && it.generated().is_some()));
     }
     let columns = targets.iter().map(|target| target.column()).collect();
-    Ok(BoundQuery {
-        plan: project(binder, rows.plan, targets.into_iter().map(|target| target.value.expr))?,
-        columns,
-    })
+    Ok(BoundQuery { plan: project(binder, rows.plan, targets.into_iter().map(|target| target.value.expr))?, columns })
 }

@@ -7,10 +7,10 @@ use bennu_store::value::Datum;
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::Volatility;
 
-use super::soundness::check_table;
 use super::drop::Target;
 use super::expression::{relabel, volatility};
 use super::rewrite::Conversions;
+use super::soundness::check_table;
 use super::{Change, column};
 use crate::bind::Clause;
 use crate::catalog::{Column, ColumnDefault, Oid, Table, View};

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use bennu_pg::{Error, Result, SqlState, bail, error};
 
 use crate::bind::Binder;
-use crate::catalog::{Access, Catalog, Editor, Extent, Header, Oid, Privilege, QualifiedName, Relation, SearchPath, Table};
+use crate::catalog::{
+    Access, Catalog, Editor, Extent, Header, Oid, Privilege, QualifiedName, Relation, SearchPath, Table,
+};
 use crate::connection::Severity;
 use crate::execute::Execution;
 use crate::syntax::ddl::{ObjectKind, RoleName};
@@ -200,7 +202,8 @@ impl<'a> Change<'a> {
     pub fn choose_name(&self, table: &Table, columns: &[&str], label: &str) -> String {
         let constraints = table.constraints.iter().map(|constraint| &constraint.name);
         let own: HashSet<&String> = constraints.chain(table.indexes.iter().map(|index| &index.name)).collect();
-        let is_free = |name: &String| !own.contains(name) && self.catalog().relation_in(table.header.schema, name).is_none();
+        let is_free =
+            |name: &String| !own.contains(name) && self.catalog().relation_in(table.header.schema, name).is_none();
         let labels = std::iter::once(label.to_owned()).chain((1u64..).map(|attempt| format!("{label}{attempt}")));
         labels.map(|label| joined_name(table.name(), &columns.join("_"), &label)).find(is_free).unwrap_or_default()
     }

@@ -9,10 +9,7 @@ use super::Change;
 use super::rewrite::Conversions;
 use super::soundness::check_table;
 use crate::bind::Clause;
-use crate::catalog::{
-    Constraint, ForeignKey, Index, IndexKey, KeyPart, Oid, Privilege, Relation,
-    Rule, Table,
-};
+use crate::catalog::{Constraint, ForeignKey, Index, IndexKey, KeyPart, Oid, Privilege, Relation, Rule, Table};
 use crate::syntax::ddl::{ColumnName, ConstraintDefinition, KeyColumn, References, RuleDefinition};
 use crate::write;
 

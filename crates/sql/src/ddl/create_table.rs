@@ -21,7 +21,8 @@ use crate::syntax::ddl::{
 impl Change<'_> {
     /// Gives the number of rows, if a query filled the table.
     pub async fn create_table(&mut self, statement: &CreateTable) -> Result<Option<u64>> {
-        let header = self.new_header(ObjectKind::Table, &statement.name, statement.temporary, statement.if_not_exists).await?;
+        let header =
+            self.new_header(ObjectKind::Table, &statement.name, statement.temporary, statement.if_not_exists).await?;
         let Some(mut table) = header.map(Table::new) else { return Ok(None) };
         if self.catalog().is_temporary(table.header.schema) {
             table.on_commit = statement.on_commit.or(Some(OnCommit::PreserveRows));

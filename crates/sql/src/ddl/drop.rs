@@ -231,7 +231,11 @@ impl Target {
     /// The object that it is, or is part of.
     fn object(self) -> Oid {
         match self {
-            Self::Object(oid) | Self::Column(oid, _) | Self::Default(oid, _) | Self::Constraint(oid, _) | Self::Index(oid, _) => oid,
+            Self::Object(oid)
+            | Self::Column(oid, _)
+            | Self::Default(oid, _)
+            | Self::Constraint(oid, _)
+            | Self::Index(oid, _) => oid,
         }
     }
 

@@ -7,8 +7,8 @@ use datafusion::logical_expr::Volatility;
 use sqlparser::ast;
 
 use super::Change;
-use super::soundness::check_index_width;
 use super::expression::{volatility, without_parentheses};
+use super::soundness::check_index_width;
 use crate::bind::Clause;
 use crate::catalog::{Index, IndexKey, IndexTerm, QualifiedName, Relation, Table};
 use crate::syntax::ddl::{CreateIndex, IndexElement, ObjectKind};

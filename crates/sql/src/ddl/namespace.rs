@@ -58,9 +58,7 @@ impl Change<'_> {
                 _ => return Err(Error::unsupported(format_args!("a database with {} = {value}", option.title()))),
             }
         }
-        self.editor
-            .create_database(Database::new(self.editor.new_oid()?, name.to_owned(), owner))
-            .await
+        self.editor.create_database(Database::new(self.editor.new_oid()?, name.to_owned(), owner)).await
     }
 
     pub async fn drop_database(&mut self, name: &str, if_exists: bool, force: bool) -> Result<()> {

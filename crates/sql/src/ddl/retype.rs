@@ -62,14 +62,21 @@ impl Change<'_> {
                 error!(DatatypeMismatch, "column \"{name}\" cannot be cast automatically to type {}", ty.plain());
             return Err(error.with_hint(format!("You might need to specify \"USING {itself}::{ty}\".")));
         }
-        Ok(if value.ty == Type::Unknown { format!("({})::{}", conversion.text, unlimited(ty)) } else { conversion.text })
+        Ok(if value.ty == Type::Unknown {
+            format!("({})::{}", conversion.text, unlimited(ty))
+        } else {
+            conversion.text
+        })
     }
 
     async fn recheck_foreign_keys(&mut self, oid: Oid, changed: &[ColumnId]) -> Result<()> {
         let (catalog, table) = (self.catalog().clone(), self.table(oid)?);
         let has_changed = |columns: &[ColumnId]| columns.iter().any(|id| changed.contains(id));
-        let mut keys: Vec<_> = catalog.references_to(oid).filter(|(.., key)| has_changed(&key.parent_columns)).collect();
-        keys.extend(table.foreign_keys().filter(|(_, key)| has_changed(&key.columns)).map(|(it, key)| (&table, it, key)));
+        let mut keys: Vec<_> =
+            catalog.references_to(oid).filter(|(.., key)| has_changed(&key.parent_columns)).collect();
+        keys.extend(
+            table.foreign_keys().filter(|(_, key)| has_changed(&key.columns)).map(|(it, key)| (&table, it, key)),
+        );
         for (child, constraint, key) in keys {
             self.check_key_types(child, &constraint.name, key)?;
             self.editor.put_table(child.clone(), None).await?;

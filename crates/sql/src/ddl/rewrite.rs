@@ -40,7 +40,10 @@ impl Change<'_> {
         let (old, table) = (self.table(table.oid())?, Arc::new(table));
         self.editor.lock_out_writers(&old).await?;
         if self.execution.transaction.latest_view().has_dynamic_cells(old.storage).await.sql()? {
-            return Err(Error::unsupported(format_args!("rewriting table \"{}\", which has dynamic columns", old.name())));
+            return Err(Error::unsupported(format_args!(
+                "rewriting table \"{}\", which has dynamic columns",
+                old.name()
+            )));
         }
         let before = self.reader()?;
         let value_of = |column: &Column| match conversions.get(&column.id) {
@@ -65,7 +68,10 @@ impl Change<'_> {
             Some(conversion) => conversion.is_cast && column.generated().is_none(),
             None => old.column(column.id).is_some(),
         };
-        if !stamped || !table.key_columns().all(|(_, column)| old.is_key(column.id) && is_carried(column)) || table.key.len() != old.key.len() {
+        if !stamped
+            || !table.key_columns().all(|(_, column)| old.is_key(column.id) && is_carried(column))
+            || table.key.len() != old.key.len()
+        {
             self.notice(format!("table \"{}\" has new keys, so each cell keeps only its newest version", old.name()));
             return Ok(());
         }
@@ -81,7 +87,8 @@ impl Change<'_> {
         let versions = format!("versions('{}')", old.oid());
         let versions = self.select(&before, &values, &versions, &table, &ids(&carried)).await?;
 
-        let mut values: Vec<String> = key.iter().chain(&computed).map(|it| quote_identifier(&it.label).into()).collect();
+        let mut values: Vec<String> =
+            key.iter().chain(&computed).map(|it| quote_identifier(&it.label).into()).collect();
         values.push("_ts".to_owned());
         values.extend(computed.iter().map(|_| "true".to_owned()));
         let present = self.select(&self.latest(), &values, &name, &table, &[]).await?;

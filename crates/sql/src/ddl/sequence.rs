@@ -10,7 +10,10 @@ use crate::syntax::ddl::{CreateSequence, ObjectKind, SequenceOption};
 
 impl Change<'_> {
     pub async fn create_sequence(&mut self, statement: &CreateSequence) -> Result<()> {
-        match self.new_header(ObjectKind::Sequence, &statement.name, statement.temporary, statement.if_not_exists).await? {
+        match self
+            .new_header(ObjectKind::Sequence, &statement.name, statement.temporary, statement.if_not_exists)
+            .await?
+        {
             Some(header) => self.editor.put(self.new_sequence(header, &Type::Int8, &statement.options)?).await,
             None => Ok(()),
         }

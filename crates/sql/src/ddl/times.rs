@@ -54,7 +54,9 @@ impl Change<'_> {
 /// The string and the type, if the expression casts a string to a time in a way that depends on the connection.
 fn read_at_each_run(expression: &Expr) -> Option<(&str, Type)> {
     let Expr::ScalarFunction(call) = expression else { return None };
-    let ([argument], Volatility::Stable) = (call.args.as_slice(), call.func.signature().volatility) else { return None };
+    let ([argument], Volatility::Stable) = (call.args.as_slice(), call.func.signature().volatility) else {
+        return None;
+    };
     // A cast is named for its type.
     let ty = Type::parse(call.name()).ok()?.plain();
     let is_time = matches!(ty.element().unwrap_or(&ty), Type::Timestamptz | Type::Timestamp | Type::Date | Type::Time);

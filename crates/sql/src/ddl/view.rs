@@ -11,7 +11,9 @@ use super::expression::refuse_parameters;
 use super::view_names::Pin;
 use super::{Change, column};
 use crate::bind::{BoundQuery, type_of};
-use crate::catalog::{Catalog, Extent, Header, Object, Oid, QualifiedName, Relation, Source, Table, View, ViewColumn, to_ident};
+use crate::catalog::{
+    Catalog, Extent, Header, Object, Oid, QualifiedName, Relation, Source, Table, View, ViewColumn, to_ident,
+};
 use crate::syntax::ddl::{ColumnName, CreateView, ObjectKind};
 use crate::syntax::words::NAME_BYTES_MAX;
 use crate::write;
@@ -54,7 +56,8 @@ impl Change<'_> {
             (columns, text, sources) = self.view_definition(&query, &[])?;
         }
         let (hides_tenant, check_option) = (self.execution.session.tenant().is_some(), statement.check_option);
-        let view = Arc::new(View { header, columns: replacing(&old, columns)?, text, sources, hides_tenant, check_option });
+        let view =
+            Arc::new(View { header, columns: replacing(&old, columns)?, text, sources, hides_tenant, check_option });
         self.editor.put(Object::View(view.clone())).await?;
         if check_option.is_some() && !write::is_updatable(&mut self.binder(), &view) {
             bail!(FeatureNotSupported, "WITH CHECK OPTION is supported only on automatically updatable views");
@@ -131,7 +134,8 @@ impl Change<'_> {
         let accesses = binder.finish()?.accesses;
         for source in &mut sources {
             let own = accesses.iter().filter(|access| access.relation == source.oid && access.view.is_none());
-            source.used = own.filter_map(|it| if let Extent::Column(id) = it.extent { Some(id) } else { None }).collect();
+            source.used =
+                own.filter_map(|it| if let Extent::Column(id) = it.extent { Some(id) } else { None }).collect();
         }
         Ok((columns, query.to_string(), sources))
     }

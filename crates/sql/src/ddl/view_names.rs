@@ -30,7 +30,9 @@ impl<'a> Pin<'a> {
 
     pub fn source(&mut self, relation: &Relation) -> ast::ObjectName {
         let mut source = Source::new(relation);
-        source.hidden.extend(relation.columns().iter().filter(|it| self.is_hidden_tenant(relation, it)).map(|it| it.id));
+        source
+            .hidden
+            .extend(relation.columns().iter().filter(|it| self.is_hidden_tenant(relation, it)).map(|it| it.id));
         let name = source.stored_name();
         if self.sources.iter().all(|earlier| earlier.oid != source.oid) {
             self.sources.push(source);

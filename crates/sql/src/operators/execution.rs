@@ -120,7 +120,8 @@ impl LateralExec {
         let fields: Vec<_> = input.schema().fields().iter().chain(&join.outputs).cloned().collect();
         let equivalences = EquivalenceProperties::new(Arc::new(Schema::new(fields)));
         let partitioning = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
-        let properties = PlanProperties::new(equivalences, partitioning, input.pipeline_behavior(), input.boundedness());
+        let properties =
+            PlanProperties::new(equivalences, partitioning, input.pipeline_behavior(), input.boundedness());
         Arc::new(Self { input, join, properties: Arc::new(properties) })
     }
 }

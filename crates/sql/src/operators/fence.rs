@@ -41,5 +41,9 @@ fn fence(plan: LogicalPlan, is_exposed: bool) -> Result<Transformed<LogicalPlan>
     };
     let plan = plan.map_children(|input| fence(input, inputs_exposed))?;
     let Some(rows) = most_rows.filter(|_| is_exposed) else { return Ok(plan) };
-    Ok(Transformed::yes(LogicalPlan::Limit(Limit { skip: None, fetch: Some(Box::new(lit(rows))), input: Arc::new(plan.data) })))
+    Ok(Transformed::yes(LogicalPlan::Limit(Limit {
+        skip: None,
+        fetch: Some(Box::new(lit(rows))),
+        input: Arc::new(plan.data),
+    })))
 }

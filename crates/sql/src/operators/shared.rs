@@ -78,7 +78,9 @@ impl Generator for Shared {
         };
         let origins = 0..arguments.num_rows() as u32;
         stream::once(self.batches(task))
-            .map_ok(move |batches| stream::iter(origins.clone().flat_map(move |origin| for_origin(origin, batches.clone()))))
+            .map_ok(move |batches| {
+                stream::iter(origins.clone().flat_map(move |origin| for_origin(origin, batches.clone())))
+            })
             .try_flatten()
             .boxed()
     }

@@ -163,7 +163,11 @@ impl Shaper {
             Origin::Dynamic(column) => vec![Field::Dynamic(column.family, column.name.clone())],
             Origin::Written => {
                 let declared = cell_columns(&self.table).map(|column| Field::Written(column.id));
-                [Field::Stamp].into_iter().chain(declared).chain(families(&self.table).map(Field::WrittenDynamic)).collect()
+                [Field::Stamp]
+                    .into_iter()
+                    .chain(declared)
+                    .chain(families(&self.table).map(Field::WrittenDynamic))
+                    .collect()
             }
             Origin::Term(_) => Vec::new(),
             Origin::CellFamily => vec![Field::CellColumn, Field::CellFamily],
@@ -188,12 +192,14 @@ impl Shaper {
             Origin::CellValue => self.cell_values(first, &others[0], &others[1..])?,
             Origin::CellFamily => {
                 let dynamic = others[0].as_primitive::<UInt32Type>().iter();
-                let families = cells().zip(dynamic).map(|(cell, family)| cell.map(|cell| cell.family as u32).or(family));
+                let families =
+                    cells().zip(dynamic).map(|(cell, family)| cell.map(|cell| cell.family as u32).or(family));
                 families.map(|family| Some(self.table.family_name(FamilyId(family?)))).collect()
             }
-            Origin::CellName => {
-                cells().zip(others[0].as_string_view()).map(|(cell, name)| cell.map(|cell| cell.name.as_str()).or(name)).collect()
-            }
+            Origin::CellName => cells()
+                .zip(others[0].as_string_view())
+                .map(|(cell, name)| cell.map(|cell| cell.name.as_str()).or(name))
+                .collect(),
             Origin::Operation => {
                 let existence = first.as_boolean().values().iter().zip(others[0].as_boolean().values());
                 StringViewArray::from_iter_values(existence.map(|existence| match existence {
@@ -215,7 +221,9 @@ impl Shaper {
             lists.values().extend(written.map(|(column, _)| Some(&column.label)));
             for (family, names) in families(&self.table).zip(dynamic) {
                 let names = names.as_list::<i32>().value(row);
-                lists.values().extend(names.as_string_view().iter().map(|name| Some(self.table.dynamic_label(family, name?))));
+                lists
+                    .values()
+                    .extend(names.as_string_view().iter().map(|name| Some(self.table.dynamic_label(family, name?))));
             }
             lists.append(true);
         }
@@ -263,9 +271,11 @@ fn name_spans(filters: &[Condition], columns: &[SourceColumn]) -> Vec<Span> {
         Cut::Before(_) | Cut::After(_) => None,
     };
     let spans_of = |filter: &Condition| match filter {
-        Condition::In { column, values } if columns[*column].origin == Origin::CellName => {
-            values.ranges().iter().filter_map(|(start, end)| Some(Span { start: bound(start)?, end: bound(end) })).collect()
-        }
+        Condition::In { column, values } if columns[*column].origin == Origin::CellName => values
+            .ranges()
+            .iter()
+            .filter_map(|(start, end)| Some(Span { start: bound(start)?, end: bound(end) }))
+            .collect(),
         Condition::All(parts) => name_spans(parts, columns),
         Condition::Any(parts) => parts.chunks(1).flat_map(|part| name_spans(part, columns)).collect(),
         _ => vec![Span::all()],

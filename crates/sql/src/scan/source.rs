@@ -152,7 +152,8 @@ impl Source {
     pub fn with_dynamic(self, column: DynamicColumn) -> Self {
         let is_taken = self.columns.iter().any(|other| *other.name == *column.name);
         let family = if is_taken { format!("{}.", self.table.family_name(column.family)) } else { String::new() };
-        let added = SourceColumn::computed(&format!("{family}{}", column.name), column.ty.clone(), Origin::Dynamic(column));
+        let added =
+            SourceColumn::computed(&format!("{family}{}", column.name), column.ty.clone(), Origin::Dynamic(column));
         let columns: Arc<[_]> = self.columns.iter().cloned().chain([added]).collect();
         Self { schema: schema_of(columns.iter()), columns, ..self }
     }

@@ -131,7 +131,8 @@ impl Deferred {
         for name in &statement.names {
             let name = QualifiedName::from_ast(name)?;
             for constraint in constraints_named(&name, execution)? {
-                let is_deferrable = matches!(&constraint.rule, Rule::ForeignKey(key) if key.timing != Timing::NotDeferrable);
+                let is_deferrable =
+                    matches!(&constraint.rule, Rule::ForeignKey(key) if key.timing != Timing::NotDeferrable);
                 if statement.deferred && !is_deferrable {
                     bail!(WrongObjectType, "constraint \"{}\" is not deferrable", name.name);
                 }

@@ -90,7 +90,9 @@ impl CellPuts {
         let (mut by_column, mut by_family) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
         for row in 0..supplied.len() {
             match named_cell(&storage.table, &families, &names, row)? {
-                CellId::Column(id) => by_column.entry(storage.table.position(id).unwrap_or_default()).or_default().push(row),
+                CellId::Column(id) => {
+                    by_column.entry(storage.table.position(id).unwrap_or_default()).or_default().push(row)
+                }
                 CellId::Dynamic(family, _) => by_family.entry(family).or_default().push(row),
             }
         }
@@ -120,7 +122,13 @@ impl CellPuts {
         let riders = [names, Arc::new(DynamicValues::encode(&Type::Text, &texts)?)];
         for (family, chosen) in by_family {
             let puts = rows.take(&chosen)?.beside(&take_all(&riders, &chosen)?);
-            writer.put(&mut locked, &puts, Cells { always: &[], on_creation: self.proposal.written(), dynamic: &[family] }).await?;
+            writer
+                .put(
+                    &mut locked,
+                    &puts,
+                    Cells { always: &[], on_creation: self.proposal.written(), dynamic: &[family] },
+                )
+                .await?;
         }
         writer.outcome.count += rows.len() as u64;
         writer.settle(&mut locked, &before, &before).await

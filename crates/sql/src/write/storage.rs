@@ -122,7 +122,12 @@ impl Storage {
             values: riders[1].as_binary_view().clone(),
         };
         let put = Put {
-            dynamic: cells.dynamic.iter().zip(rows.columns.get(self.width()..).unwrap_or_default().chunks(2)).map(dynamic).collect(),
+            dynamic: cells
+                .dynamic
+                .iter()
+                .zip(rows.columns.get(self.width()..).unwrap_or_default().chunks(2))
+                .map(dynamic)
+                .collect(),
             positions: positions(locked, rows).map(<[_]>::to_vec),
             columns: by_id(cells.always),
             defaults: by_id(cells.on_creation),

@@ -142,7 +142,9 @@ impl Shared {
         let (mut commits, mut accepted) = (Vec::with_capacity(group.len()), Vec::with_capacity(group.len()));
         for mut submission in group {
             let reads = submission.reads.take();
-            match reads.map_or(Ok(()), |reads| reads.validate(&self.log.snapshot(), &commits, &self.reader(Reach::Disk))) {
+            match reads
+                .map_or(Ok(()), |reads| reads.validate(&self.log.snapshot(), &commits, &self.reader(Reach::Disk)))
+            {
                 Ok(()) => {
                     commits.push(Commit { time: self.clock.tick(), changes: std::mem::take(&mut submission.changes) });
                     accepted.push(submission);

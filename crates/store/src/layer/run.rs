@@ -60,28 +60,40 @@ struct StoredRun {
 
 impl Serialize for Run {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        RunAddress { object: self.id(), index: self.stored.index_extent, committed: self.committed }.serialize(serializer)
+        RunAddress { object: self.id(), index: self.stored.index_extent, committed: self.committed }
+            .serialize(serializer)
     }
 }
 
 impl Run {
-    pub(super) fn new(table: TableId, object: Object, index_extent: Extent, index: RunIndex, bloom: BloomFilter) -> Self {
+    pub(super) fn new(
+        table: TableId,
+        object: Object,
+        index_extent: Extent,
+        index: RunIndex,
+        bloom: BloomFilter,
+    ) -> Self {
         let bounds_of = |place: usize| {
-            index.sections[Section::Current as usize].iter().try_fold((i64::MAX, i64::MIN), |bounds, block| {
-                match block.summaries.get(place)? {
-                    Summary { nulls: 0, least: Datum::Int(least), greatest: Datum::Int(greatest), .. } => {
-                        Some((bounds.0.min(*least), bounds.1.max(*greatest)))
-                    }
-                    _ => None,
+            index.sections[Section::Current as usize].iter().try_fold((i64::MAX, i64::MIN), |bounds, block| match block
+                .summaries
+                .get(place)?
+            {
+                Summary { nulls: 0, least: Datum::Int(least), greatest: Datum::Int(greatest), .. } => {
+                    Some((bounds.0.min(*least), bounds.1.max(*greatest)))
                 }
+                _ => None,
             })
         };
         let integer_bounds = (0..index.columns.len()).map(bounds_of).collect();
-        Self { stored: Arc::new(StoredRun { table, object, index_extent, index, bloom, integer_bounds }), committed: None }
+        Self {
+            stored: Arc::new(StoredRun { table, object, index_extent, index, bloom, integer_bounds }),
+            committed: None,
+        }
     }
 
     pub fn open(address: RunAddress, table: TableId, spec: &TableSpec, objects: &Objects) -> Result<Self> {
-        let (index, bloom) = read_index(address.object, address.index, objects).map_err(blame(table, spec, address.object))?;
+        let (index, bloom) =
+            read_index(address.object, address.index, objects).map_err(blame(table, spec, address.object))?;
         let run = Self::new(table, objects.adopt(address.object), address.index, index, bloom);
         Ok(Self { committed: address.committed, ..run })
     }
@@ -152,7 +164,14 @@ impl Run {
     }
 
     /// One whole array of a block.
-    pub fn part(&self, section: Section, block: usize, part: Part, spec: &TableSpec, reader: &Reader) -> Result<ArrayRef> {
+    pub fn part(
+        &self,
+        section: Section,
+        block: usize,
+        part: Part,
+        spec: &TableSpec,
+        reader: &Reader,
+    ) -> Result<ArrayRef> {
         let rows = self.blocks(section)[block].rows;
         if let (Part::Commit, Some(commit)) = (part, self.committed) {
             return Ok(time_array(std::iter::repeat_n(commit, rows)));
@@ -164,12 +183,14 @@ impl Run {
             return Ok(column.fill.to_array(&column.data_type, rows)?);
         }
         reader.part((self.id(), section, block, part), || match (part, place) {
-            (Part::Rowkey, Some(place)) => {
-                Ok(cast(&self.decode(section, block, place, &DataType::BinaryView, spec, reader)?, &DataType::LargeBinary)?)
-            }
+            (Part::Rowkey, Some(place)) => Ok(cast(
+                &self.decode(section, block, place, &DataType::BinaryView, spec, reader)?,
+                &DataType::LargeBinary,
+            )?),
             (_, Some(place)) => self.decode(section, block, place, &part.data_type(spec)?, spec, reader),
             (Part::Rowkey, None) => {
-                let columns = spec.key_columns.iter().map(|id| self.part(section, block, Part::Column(*id), spec, reader));
+                let columns =
+                    spec.key_columns.iter().map(|id| self.part(section, block, Part::Column(*id), spec, reader));
                 Ok(Arc::new(spec.key.encode(&columns.collect::<Result<Vec<_>>>()?)?))
             }
             (_, None) => Err(Error::Internal(format!("{section:?} have no {part:?}"))),
@@ -206,7 +227,13 @@ impl Run {
     }
 
     /// The block and the position of `key` in a section that holds each key once.
-    pub fn locate(&self, section: Section, key: &[u8], spec: &TableSpec, reader: &Reader) -> Result<Option<(usize, usize)>> {
+    pub fn locate(
+        &self,
+        section: Section,
+        key: &[u8],
+        spec: &TableSpec,
+        reader: &Reader,
+    ) -> Result<Option<(usize, usize)>> {
         let Some(block) = self.blocks_between(section, key, key).next() else { return Ok(None) };
         let keys = self.keys(section, block, spec, reader)?;
         let position = search_keys(&keys, 0, |other| other < key);
@@ -268,7 +295,9 @@ impl Run {
                     let found = match range.contains(bounds.greatest) {
                         true => Some(bounds.greatest),
                         false if !range.overlaps(bounds) => None,
-                        false => times(&self.part(section, place, part, spec, reader)?).filter(|time| range.contains(*time)).max(),
+                        false => times(&self.part(section, place, part, spec, reader)?)
+                            .filter(|time| range.contains(*time))
+                            .max(),
                     };
                     if let Some(found) = found {
                         (last, range.from) = (Some(found), found.next());
@@ -281,13 +310,15 @@ impl Run {
 }
 
 fn read_index(object: ObjectId, extent: Extent, objects: &Objects) -> Result<(RunIndex, BloomFilter)> {
-    let index: RunIndex = postcard::from_bytes(&read_extent(object, extent, objects)?).map_err(|why| Error::corrupt("", why))?;
+    let index: RunIndex =
+        postcard::from_bytes(&read_extent(object, extent, objects)?).map_err(|why| Error::corrupt("", why))?;
     let bloom = BloomFilter::from_bytes(&read_extent(object, index.bloom, objects)?)?;
     Ok((index, bloom))
 }
 
 fn read_extent(object: ObjectId, extent: Extent, objects: &Objects) -> Result<Vec<u8>> {
-    let lost = || Error::corrupt("", format!("the bytes at offset {} are missing or fail their checksum", extent.offset));
+    let lost =
+        || Error::corrupt("", format!("the bytes at offset {} are missing or fail their checksum", extent.offset));
     objects.read_extent(object, extent)?.ok_or_else(lost)
 }
 

@@ -121,7 +121,8 @@ impl<'a> RunWriter<'a> {
 }
 
 fn times_of(parts: &[Part], columns: &[ArrayRef]) -> RowTimes {
-    let of = |wanted| parts.iter().position(|part| *part == wanted).into_iter().flat_map(|place| times(&columns[place]));
+    let of =
+        |wanted| parts.iter().position(|part| *part == wanted).into_iter().flat_map(|place| times(&columns[place]));
     let oldest_versions = of(Part::Stamp).zip(of(Part::OldestAge)).map(|(stamp, age)| Timestamp(stamp.0 - age.0));
     RowTimes {
         stamps: TimeBounds::of(of(Part::Stamp)),

@@ -139,7 +139,8 @@ impl Selection {
         let parts: Vec<_> = [Part::Commit, Part::Stamp, Part::History].into_iter().chain(columns).collect();
         let arrays = self.columns(&parts, spec, reader)?;
         let (unread, mut read) = (new_null_array(arrays[0].data_type(), self.len()), arrays[3..].iter());
-        let values = spec.columns.iter().map(|column| wanted(column.id).then(|| read.next()).flatten().unwrap_or(&unread));
+        let values =
+            spec.columns.iter().map(|column| wanted(column.id).then(|| read.next()).flatten().unwrap_or(&unread));
         let values = values.map(|array| ColumnReader::new(array)).collect::<Result<Vec<_>, _>>()?;
         let rows = times(&arrays[0]).zip(times(&arrays[1])).zip(arrays[2].as_binary_view()).enumerate();
         rows.map(|(row, ((commit, stamp), history))| {
@@ -155,7 +156,8 @@ fn packed(row: &MemoryRow) -> Result<&PackedRow> {
 }
 
 fn memory_columns(rows: &[MemoryRow], parts: &[Part], spec: &TableSpec) -> Result<Vec<ArrayRef>> {
-    let mut ids: Vec<_> = parts.iter().filter_map(|part| if let Part::Column(id) = part { Some(*id) } else { None }).collect();
+    let mut ids: Vec<_> =
+        parts.iter().filter_map(|part| if let Part::Column(id) = part { Some(*id) } else { None }).collect();
     ids.sort_unstable();
     ids.dedup();
     let values = memory_values(rows, &ids, spec)?;

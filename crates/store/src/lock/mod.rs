@@ -53,7 +53,8 @@ impl Locks {
     /// Locks all the rows, or none if another transaction has one of them or any claim.
     pub fn try_lock_rows(&self, owner: Owner, table: TableId, keys: &[KeyHash], mode: RowLock) -> bool {
         let mut queue = self.0.lock();
-        let mut others = queue.holders(table).iter().filter(|holder| holder.transaction != owner.transaction).peekable();
+        let mut others =
+            queue.holders(table).iter().filter(|holder| holder.transaction != owner.transaction).peekable();
         if others.peek().is_some() {
             let unclaimed = Probed { claims_version: queue.claims_version(table), claimant: None };
             let request = |key: &KeyHash| Request { owner, table, target: Target::Row(*key, mode, unclaimed) };
@@ -87,7 +88,14 @@ impl Locks {
     }
 
     /// Trades row locks for a claim. Those older than `since` stay, as a savepoint may yet bring their rows back.
-    pub fn claim(&self, owner: Owner, table: TableId, claim: Claim, since: Timestamp, claimed: impl Fn(KeyHash) -> RowLock) {
+    pub fn claim(
+        &self,
+        owner: Owner,
+        table: TableId,
+        claim: Claim,
+        since: Timestamp,
+        claimed: impl Fn(KeyHash) -> RowLock,
+    ) {
         let mut queue = self.0.lock();
         let locks = queue.tables.entry(table).or_default();
         locks.claims_version += 1;
@@ -134,7 +142,9 @@ impl Locks {
             }
         };
         match wait {
-            Wait::AtMost(patience) => tokio::time::timeout(patience, place.wait()).await.unwrap_or(Err(Error::LockTimeout)),
+            Wait::AtMost(patience) => {
+                tokio::time::timeout(patience, place.wait()).await.unwrap_or(Err(Error::LockTimeout))
+            }
             _ => place.wait().await,
         }
     }

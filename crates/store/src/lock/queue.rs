@@ -113,7 +113,8 @@ impl Queue {
     }
 
     fn blockers(&self, request: &Request, ahead: &[Waiter]) -> impl Iterator<Item = TransactionId> {
-        let holders = self.holders(request.table).iter().filter(|holder| holder.transaction != request.owner.transaction);
+        let holders =
+            self.holders(request.table).iter().filter(|holder| holder.transaction != request.owner.transaction);
         let waiting = ahead.iter().map(|waiter| &waiter.request).filter(|earlier| {
             earlier.table == request.table
                 && earlier.owner.transaction != request.owner.transaction

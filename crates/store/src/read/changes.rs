@@ -85,7 +85,8 @@ impl Changes {
                 let keys = chunk.keys()?;
                 let last_key = keys.value(chunk.rows - 1);
                 let cut = (0..chunk.rows).rfind(|row| keys.value(*row) != last_key).map_or(0, |row| row + 1);
-                let goes_on = self.unpaired.first().map(Chunk::keys).transpose()?.is_some_and(|held| held.value(0) == last_key);
+                let goes_on =
+                    self.unpaired.first().map(Chunk::keys).transpose()?.is_some_and(|held| held.value(0) == last_key);
                 let mut complete = if goes_on { Vec::new() } else { std::mem::take(&mut self.unpaired) };
                 complete.extend((cut > 0).then(|| chunk.slice(0, cut)));
                 self.unpaired.push(chunk.slice(cut, chunk.rows - cut));
@@ -121,7 +122,9 @@ impl Changes {
             }
         }
 
-        let pick = |values, half: fn(&Change) -> Option<u32>| take(values, &UInt32Array::from_iter(changes.iter().map(half)), None);
+        let pick = |values, half: fn(&Change) -> Option<u32>| {
+            take(values, &UInt32Array::from_iter(changes.iter().map(half)), None)
+        };
         let flags = |flag: fn(&Change) -> bool| Arc::new(BooleanArray::from_iter(changes.iter().map(flag))) as ArrayRef;
         let columns = output.fields.iter().zip(values).map(|(field, values)| {
             Ok(match field {
@@ -129,7 +132,9 @@ impl Changes {
                 Field::ExistedBefore => flags(|change| change.before.is_some()),
                 Field::ExistsAfter => flags(|change| change.after.is_some()),
                 Field::Before(_) => pick(values, |change| change.before)?,
-                Field::Column(id) if output.definition.spec.is_key(*id) => pick(values, |change| change.after.or(change.before))?,
+                Field::Column(id) if output.definition.spec.is_key(*id) => {
+                    pick(values, |change| change.after.or(change.before))?
+                }
                 _ => pick(values, |change| change.after)?,
             })
         });

@@ -48,7 +48,8 @@ impl Cursor {
         loop {
             // A scan of cached blocks never has to wait, yet must let timeouts and other tasks in.
             tokio::task::coop::consume_budget().await;
-            let mut progress = self.progress.take().ok_or_else(|| Error::Internal("a broken cursor was read".into()))?;
+            let mut progress =
+                self.progress.take().ok_or_else(|| Error::Internal("a broken cursor was read".into()))?;
             let mut chunk = progress.next(&self.store.shared().reader(Reach::Cache));
             if Reader::missed(&chunk) {
                 let on_disk = self.store.blocking(|shared| Ok((progress.next(&shared.reader(Reach::Disk)), progress)));

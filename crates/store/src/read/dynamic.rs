@@ -42,7 +42,11 @@ impl View {
     }
 
     /// All the dynamic cells under some rowkeys, orphans too.
-    pub(crate) async fn dynamic_cells(&self, table: TableId, rowkeys: Vec<Blob>) -> Result<BTreeMap<Blob, DynamicCells>> {
+    pub(crate) async fn dynamic_cells(
+        &self,
+        table: TableId,
+        rowkeys: Vec<Blob>,
+    ) -> Result<BTreeMap<Blob, DynamicCells>> {
         let everything = ScanRequest { mode: ReadMode::Cells, ..ScanRequest::new(table, Vec::new()) };
         let Some(tables) = self.cell_tables(&everything, &self.snapshot)? else { return Ok(BTreeMap::new()) };
         self.store.read(move |reader| tables.read(rowkeys.iter().map(|key| &**key), reader)).await
@@ -64,7 +68,9 @@ impl View {
                 continue;
             }
             let in_key = |name: &[u8]| key_part(&stack, 1, name);
-            let in_keys = |span: &Span| Ok(Span { start: in_key(&span.start)?, end: span.end.as_deref().map(in_key).transpose()? });
+            let in_keys = |span: &Span| {
+                Ok(Span { start: in_key(&span.start)?, end: span.end.as_deref().map(in_key).transpose()? })
+            };
             families.push(Family { id: family.id, names: names.iter().map(in_keys).collect::<Result<_>>()?, stack });
         }
         let (window, time) = request.as_of.map_or((Window::Present, self.time), |time| (Window::At(time), time));
@@ -80,9 +86,12 @@ fn wanted_names(request: &ScanRequest, family: FamilyId) -> Vec<Span> {
     };
     match (request.mode, &request.cells) {
         (ReadMode::Changes { .. }, _) => Vec::new(),
-        (ReadMode::Rows, _) => {
-            request.fields.iter().chain(request.row_filter.iter().flat_map(|filter| filter.fields())).filter_map(named).collect()
-        }
+        (ReadMode::Rows, _) => request
+            .fields
+            .iter()
+            .chain(request.row_filter.iter().flat_map(|filter| filter.fields()))
+            .filter_map(named)
+            .collect(),
         (ReadMode::Cells, Some(cells)) if cells.families.contains(&family) => cells.names.clone(),
         (ReadMode::Cells, Some(_)) => Vec::new(),
         _ => vec![Span::all()],
@@ -107,8 +116,11 @@ impl CellTables {
             let mut walk = self.plan(family, rowkeys.clone())?.walk();
             while let Some(chunk) = walk.next(reader)? {
                 let [rowkeys, names, stamps, values] = chunk.columns.as_slice() else { continue };
-                let (rowkeys, names, values) = (rowkeys.as_binary_view(), names.as_string_view(), values.as_binary_view());
-                for (line, (stamp, value)) in stamps.as_primitive::<TimestampMicrosecondType>().values().iter().zip(values).enumerate() {
+                let (rowkeys, names, values) =
+                    (rowkeys.as_binary_view(), names.as_string_view(), values.as_binary_view());
+                for (line, (stamp, value)) in
+                    stamps.as_primitive::<TimestampMicrosecondType>().values().iter().zip(values).enumerate()
+                {
                     let value = value.map_or(Datum::Null, |value| Datum::Bytes(value.to_vec()));
                     let (version, name) = (Version { stamp: Timestamp(*stamp), value }, names.value(line));
                     let cells = found.entry(rowkeys.value(line).into()).or_default();
@@ -128,7 +140,8 @@ impl CellTables {
             let prefix = key_part(stack, 0, rowkey)?;
             spans.extend(names.iter().map(|names| names.after_prefix(&prefix)));
         }
-        let fields = vec![Field::Column(CELL_ROWKEY), Field::Column(CELL_NAME), Field::Stamp, Field::Column(CELL_VALUE)];
+        let fields =
+            vec![Field::Column(CELL_ROWKEY), Field::Column(CELL_NAME), Field::Stamp, Field::Column(CELL_VALUE)];
         let request = ScanRequest { mode: ReadMode::Cells, ..ScanRequest::new(stack.table, fields) };
         let versions = Arc::new(Output::new(&request, stack.definition.clone(), None, self.time)?);
         Ok(Plan { spans: Span::normalize(spans).into(), ..Plan::stored_order(stack.clone(), self.window, versions) })

@@ -39,7 +39,13 @@ impl<'a> Line<'a> {
         Self { shown: TimeRange { from: stamp, to: stamp.next() }, cells, stamp, version, ..self }
     }
 
-    pub fn append_all(row: &'a Row, dynamic: &'a DynamicCells, mode: ReadMode, spec: &TableSpec, lines: &mut Vec<Self>) {
+    pub fn append_all(
+        row: &'a Row,
+        dynamic: &'a DynamicCells,
+        mode: ReadMode,
+        spec: &TableSpec,
+        lines: &mut Vec<Self>,
+    ) {
         let newest = Self { dynamic, ..Self::newest(row) };
         match mode {
             ReadMode::Rows | ReadMode::Changes { .. } => lines.push(newest),
@@ -52,17 +58,23 @@ impl<'a> Line<'a> {
                 lines.extend(stamps.map(|(stamp, version)| newest.exactly_at(stamp, Shown::All, version)));
             }
             ReadMode::Cells => {
-                let columns = row.cells.iter().enumerate().filter(|(position, _)| !spec.is_key(spec.columns[*position].id));
+                let columns =
+                    row.cells.iter().enumerate().filter(|(position, _)| !spec.is_key(spec.columns[*position].id));
                 let columns = columns.map(|(position, cell)| (Shown::Column(position), cell.as_slice()));
-                for (cell, versions) in columns.chain(dynamic.cells.iter().map(|cell| (Shown::Dynamic(cell), &cell.versions[..]))) {
-                    lines.extend(versions.iter().zip(1..).map(|(each, number)| newest.exactly_at(each.stamp, cell, number)));
+                for (cell, versions) in
+                    columns.chain(dynamic.cells.iter().map(|cell| (Shown::Dynamic(cell), &cell.versions[..])))
+                {
+                    lines.extend(
+                        versions.iter().zip(1..).map(|(each, number)| newest.exactly_at(each.stamp, cell, number)),
+                    );
                 }
             }
         }
     }
 
     fn version_shown(&self, position: usize) -> Option<&'a Version> {
-        let is_shown = matches!(self.cells, Shown::All) || matches!(self.cells, Shown::Column(only) if only == position);
+        let is_shown =
+            matches!(self.cells, Shown::All) || matches!(self.cells, Shown::Column(only) if only == position);
         self.newest_of(&self.row.cells[position]).filter(|_| is_shown)
     }
 
@@ -132,7 +144,9 @@ impl<'a> LineBuilder<'a> {
         for (origin, builder) in &mut self.columns {
             match *origin {
                 Origin::Key(position) => builder.append(line.row.value(position)),
-                Origin::Cell(position) => builder.append(line.version_shown(position).map_or(&Datum::Null, |shown| &shown.value)),
+                Origin::Cell(position) => {
+                    builder.append(line.version_shown(position).map_or(&Datum::Null, |shown| &shown.value))
+                }
                 Origin::Written(position) => {
                     let is_cell = !self.spec.is_key(self.spec.columns[position].id);
                     builder.append(&Datum::Boolean(is_cell && line.version_shown(position).is_some()))
@@ -148,7 +162,9 @@ impl<'a> LineBuilder<'a> {
                     Shown::Column(position) => Datum::Int(self.spec.columns[position].id.0.into()),
                     _ => Datum::Null,
                 }),
-                Origin::CellFamily => builder.append(&line.dynamic_cell().map_or(Datum::Null, |cell| Datum::Int(cell.family.0.into()))),
+                Origin::CellFamily => {
+                    builder.append(&line.dynamic_cell().map_or(Datum::Null, |cell| Datum::Int(cell.family.0.into())))
+                }
                 Origin::CellName => builder.append(&line.dynamic_cell().map_or(Datum::Null, name_of)),
                 Origin::CellValue => builder.append(line.value_of(line.dynamic_cell())),
                 Origin::Nowhere => builder.append(&Datum::Null),

@@ -41,7 +41,12 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn new(request: &ScanRequest, definition: Arc<Definition>, cell_tables: Option<CellTables>, time: Timestamp) -> Result<Self> {
+    pub fn new(
+        request: &ScanRequest,
+        definition: Arc<Definition>,
+        cell_tables: Option<CellTables>,
+        time: Timestamp,
+    ) -> Result<Self> {
         let filter_fields = request.row_filter.as_ref().map_or(&[][..], |filter| filter.fields());
         let fields = [&request.fields, filter_fields].concat();
         let part = |field: &Field| match field {
@@ -155,7 +160,9 @@ impl Output {
         let mut origins = Vec::with_capacity(rows.len());
         let keys = (with_keys || self.cell_tables.is_some()).then(|| selection.keys(spec, reader)).transpose()?;
         let dynamic = self.cell_tables.as_ref().zip(keys.as_ref());
-        let dynamic = dynamic.map(|(tables, keys)| Ok::<_, Error>((tables.read(keys.iter().flatten(), reader)?, keys))).transpose()?;
+        let dynamic = dynamic
+            .map(|(tables, keys)| Ok::<_, Error>((tables.read(keys.iter().flatten(), reader)?, keys)))
+            .transpose()?;
         for ((commit, row), origin) in rows.into_iter().zip(0..) {
             let Some(row) = self.definition.retention.apply(row, spec, commit, self.time) else { continue };
             let mut lines = Vec::new();

@@ -92,7 +92,8 @@ impl View {
         }
         let schema = schema_of(fields, stack.spec())?;
         let request = ScanRequest { keys: KeySet::Points(Vec::new()), ..ScanRequest::new(table, fields.to_vec()) };
-        let output = Output::new(&request, stack.definition.clone(), self.cell_tables(&request, &self.snapshot)?, self.time)?;
+        let output =
+            Output::new(&request, stack.definition.clone(), self.cell_tables(&request, &self.snapshot)?, self.time)?;
         let rowkeys: Vec<_> = rowkeys.iter().map(|key| key.to_vec()).collect();
         let read = self.store.read(move |reader| {
             let found = rowkeys.iter().map(|key| stack.find(key, reader)).collect::<Result<Vec<_>>>()?;

@@ -42,18 +42,25 @@ impl TableId {
 
     /// The table's cell tables. Those have none of their own.
     pub(crate) fn cell_tables(self, spec: &TableSpec) -> impl Iterator<Item = (Self, &FamilySpec)> {
-        spec.families.iter().filter(move |_| self.owner().is_none()).map(move |family| (self.cells_of(family.id), family))
+        spec.families
+            .iter()
+            .filter(move |_| self.owner().is_none())
+            .map(move |family| (self.cells_of(family.id), family))
     }
 }
 
 impl TableSpec {
     pub(crate) fn of_cells(&self, family: &FamilySpec) -> Self {
-        let column = |id, of: ValueType| ColumnSpec { id, family: family.id, data_type: of.data_type(), fill: Datum::Null };
+        let column =
+            |id, of: ValueType| ColumnSpec { id, family: family.id, data_type: of.data_type(), fill: Datum::Null };
         let (rowkey, name) = (ValueType::Binary, ValueType::Text);
         Self {
             name: self.name.clone(),
             key_columns: vec![CELL_ROWKEY, CELL_NAME],
-            key: KeySpec { columns: vec![KeyColumn::new(rowkey.clone()), KeyColumn::new(name.clone())], salt_buckets: None },
+            key: KeySpec {
+                columns: vec![KeyColumn::new(rowkey.clone()), KeyColumn::new(name.clone())],
+                salt_buckets: None,
+            },
             columns: vec![column(CELL_ROWKEY, rowkey), column(CELL_NAME, name), column(CELL_VALUE, ValueType::Binary)],
             families: vec![family.clone()],
             // A cell whose versions have all expired needs no row.

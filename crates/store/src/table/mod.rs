@@ -42,11 +42,17 @@ impl Definition {
 
     pub fn altered(&self, spec: TableSpec, time: Timestamp) -> Result<Self> {
         let spec = checked(spec)?;
-        let retyped = |column: &ColumnSpec| self.spec.column(column.id).is_ok_and(|old| old.data_type != column.data_type);
+        let retyped =
+            |column: &ColumnSpec| self.spec.column(column.id).is_ok_and(|old| old.data_type != column.data_type);
         if spec.key != self.spec.key || spec.key_columns != self.spec.key_columns || spec.columns.iter().any(retyped) {
             return Err(Error::Internal("a new key or column type needs new storage".into()));
         }
-        Ok(Self { retention: self.retention.followed_by(&spec, time), spec, history_from: self.history_from, changed: time })
+        Ok(Self {
+            retention: self.retention.followed_by(&spec, time),
+            spec,
+            history_from: self.history_from,
+            changed: time,
+        })
     }
 
     /// The definition that a transaction made, as its commit publishes it.

@@ -50,7 +50,8 @@ impl Row {
         newest: impl IntoIterator<Item = Datum>,
         mut history: &[u8],
     ) -> Result<Self> {
-        let plain = |value: Datum| if value.is_null() { Cell::new() } else { Cell::from_buf([Version { stamp, value }]) };
+        let plain =
+            |value: Datum| if value.is_null() { Cell::new() } else { Cell::from_buf([Version { stamp, value }]) };
         let mut cells: Vec<Cell> = newest.into_iter().map(plain).collect();
         while !history.is_empty() {
             let position = spec.position(ColumnId(history.unsigned()? as u32)).ok();
@@ -103,7 +104,12 @@ impl Row {
 
     /// What is left without some versions, each named by its stamp and its cell (`None` for every cell). They are
     /// sorted. `dynamic` must be all of the row's if any of them has the row's stamp.
-    pub fn erase(mut self, spec: &TableSpec, doomed: &[(Timestamp, Option<CellId>)], dynamic: &DynamicCells) -> Option<Self> {
+    pub fn erase(
+        mut self,
+        spec: &TableSpec,
+        doomed: &[(Timestamp, Option<CellId>)],
+        dynamic: &DynamicCells,
+    ) -> Option<Self> {
         let is_doomed = |stamp, cell| doomed.binary_search(&(stamp, cell)).is_ok();
         let stamp = self.stamp;
         let (mut stamp_erased, mut newest_left) = (is_doomed(stamp, None), None);

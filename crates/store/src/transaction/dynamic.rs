@@ -37,15 +37,21 @@ impl Transaction {
         puts: Vec<DynamicPut>,
         stamps: &[(usize, Option<Timestamp>)],
     ) -> Result<()> {
-        let rowkeys: ArrayRef = Arc::new(BinaryViewArray::from_iter_values(stamps.iter().map(|(at, _)| batch.keys.value(*at))));
+        let rowkeys: ArrayRef =
+            Arc::new(BinaryViewArray::from_iter_values(stamps.iter().map(|(at, _)| batch.keys.value(*at))));
         let written: Vec<_> = (0..stamps.len()).filter(|index| stamps[*index].1.is_some()).collect();
-        let times = TimestampMicrosecondArray::from_iter_values(stamps.iter().filter_map(|(_, stamp)| Some((*stamp)?.0)));
+        let times =
+            TimestampMicrosecondArray::from_iter_values(stamps.iter().filter_map(|(_, stamp)| Some((*stamp)?.0)));
         for DynamicPut { family, names, values } in puts {
             let keys = [rowkeys.clone(), Arc::new(names)];
-            let mut cells = self.lock_rows(batch.table.cells_of(family), &keys, RowLock::Covered, Wait::Forever).await?;
+            let mut cells =
+                self.lock_rows(batch.table.cells_of(family), &keys, RowLock::Covered, Wait::Forever).await?;
             let (positions, values) = match written.len() == stamps.len() {
                 true => (None, values),
-                false => (Some(written.clone()), values.iter().zip(stamps).filter(|(_, at)| at.1.is_some()).map(|(value, _)| value).collect()),
+                false => (
+                    Some(written.clone()),
+                    values.iter().zip(stamps).filter(|(_, at)| at.1.is_some()).map(|(value, _)| value).collect(),
+                ),
             };
             let columns = vec![(CELL_VALUE, Arc::new(values) as ArrayRef)];
             self.put_columns(&mut cells, &Put { positions, columns, stamps: Some(times.clone()), ..Put::default() })?;
@@ -75,18 +81,28 @@ impl Transaction {
     pub(super) async fn erase_dynamic(&self, batch: &Batch, doomed: Named<Timestamp>) -> Result<()> {
         for (family, versions) in doomed {
             let mut cells = self.lock_cells(batch, family, &versions).await?;
-            let erasure = |(position, (_, _, stamp)): (usize, &(_, _, _))| Erasure { position, stamp: *stamp, cell: None };
+            let erasure =
+                |(position, (_, _, stamp)): (usize, &(_, _, _))| Erasure { position, stamp: *stamp, cell: None };
             let erasures: Vec<_> = versions.iter().enumerate().map(erasure).collect();
             self.erase_columns(&mut cells, &erasures, &BTreeMap::new())?;
         }
         Ok(())
     }
 
-    pub(super) async fn dynamic_cells(&self, batch: &Batch, positions: &[usize]) -> Result<BTreeMap<Blob, DynamicCells>> {
+    pub(super) async fn dynamic_cells(
+        &self,
+        batch: &Batch,
+        positions: &[usize],
+    ) -> Result<BTreeMap<Blob, DynamicCells>> {
         self.latest_view().dynamic_cells(batch.table, batch.rowkeys(positions)).await
     }
 
-    async fn lock_cells<T>(&self, batch: &Batch, family: FamilyId, cells: &[(Blob, Arc<str>, T)]) -> Result<LockedRows> {
+    async fn lock_cells<T>(
+        &self,
+        batch: &Batch,
+        family: FamilyId,
+        cells: &[(Blob, Arc<str>, T)],
+    ) -> Result<LockedRows> {
         let keys: [ArrayRef; 2] = [
             Arc::new(BinaryViewArray::from_iter_values(cells.iter().map(|(rowkey, ..)| &**rowkey))),
             Arc::new(StringViewArray::from_iter_values(cells.iter().map(|(_, name, _)| name))),

@@ -29,7 +29,8 @@ impl Transaction {
             // From here on the submission answers for the locks.
             state.id = None;
             let reads = reads.filter(|_| own.tables().next().is_some());
-            let submission = Submission { transaction, durability, changes: Vec::new(), dropped_counters, reads, answer };
+            let submission =
+                Submission { transaction, durability, changes: Vec::new(), dropped_counters, reads, answer };
             if own.tables().any(|(id, table)| !table.runs.is_empty() || is_large(&own, id, self.shared())) {
                 drop(store.blocking(move |shared| {
                     match write_runs(own, shared) {

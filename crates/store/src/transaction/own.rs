@@ -68,8 +68,15 @@ impl OwnTable {
     /// `None` if all that was done to the table cancels out.
     pub(super) fn change(&self, table: TableId) -> Option<Change> {
         let (storage, writes) = (self.storage, self.memstore.net_writes());
-        let is_idle = storage == Storage::Kept && self.definition.is_none() && self.runs.is_empty() && writes.is_empty();
-        (!is_idle).then(|| Change { table, storage, definition: self.definition.clone(), runs: self.runs.clone(), writes })
+        let is_idle =
+            storage == Storage::Kept && self.definition.is_none() && self.runs.is_empty() && writes.is_empty();
+        (!is_idle).then(|| Change {
+            table,
+            storage,
+            definition: self.definition.clone(),
+            runs: self.runs.clone(),
+            writes,
+        })
     }
 }
 

@@ -35,7 +35,8 @@ impl Spill {
     }
 
     pub fn write(&self, shared: &Shared) -> Result<Option<Run>> {
-        Rewrite { stack: &self.stack, horizon: self.time, keeps_past: false, keeps_shadows: true, owner: None }.write(shared)
+        Rewrite { stack: &self.stack, horizon: self.time, keeps_past: false, keeps_shadows: true, owner: None }
+            .write(shared)
     }
 
     pub fn install(&self, run: Option<Run>, table: &mut OwnTable) {

@@ -76,7 +76,8 @@ impl Transaction {
         let mut doomed = Named::new();
         for Erasure { position, stamp, cell } in erasures {
             let rowkey = batch.keys.value(*position);
-            let at_stamp = dynamic.get(rowkey).filter(|_| cell.is_none()).unwrap_or(&NO_DYNAMIC_CELLS).written_at(*stamp);
+            let at_stamp =
+                dynamic.get(rowkey).filter(|_| cell.is_none()).unwrap_or(&NO_DYNAMIC_CELLS).written_at(*stamp);
             for cell in cell.clone().into_iter().chain(at_stamp.map(|cell| cell.id())) {
                 if let CellId::Dynamic(family, name) = cell {
                     doomed.entry(family).or_default().push((rowkey.into(), name, *stamp));
@@ -138,7 +139,11 @@ impl Transaction {
         self.write(rows, |writer| {
             by_row.into_iter().try_for_each(|(position, mut doomed)| {
                 doomed.sort_unstable();
-                writer.erase(position, &doomed, dynamic.get(writer.batch.keys.value(position)).unwrap_or(&NO_DYNAMIC_CELLS))
+                writer.erase(
+                    position,
+                    &doomed,
+                    dynamic.get(writer.batch.keys.value(position)).unwrap_or(&NO_DYNAMIC_CELLS),
+                )
             })
         })
     }
@@ -172,7 +177,15 @@ impl Transaction {
         let mut state = self.open_state()?;
         let (batch, moment, now) = (&*rows.batch, Moment::next(), self.shared().clock.now());
         let cutoffs = batch.definition.retention.cutoffs(moment.end(), now);
-        let mut writer = Writer { batch, slots: &mut rows.slots, moment, now, cutoffs, writes: Vec::new(), aftermath: Aftermath::default() };
+        let mut writer = Writer {
+            batch,
+            slots: &mut rows.slots,
+            moment,
+            now,
+            cutoffs,
+            writes: Vec::new(),
+            aftermath: Aftermath::default(),
+        };
         work(&mut writer)?;
         if !writer.writes.is_empty() {
             state.work.own.change(batch.table, moment).memstore.apply(writer.writes);

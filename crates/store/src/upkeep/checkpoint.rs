@@ -74,7 +74,14 @@ impl Shared {
     }
 
     /// Writes some of a table's sealed layers as one run.
-    pub(super) fn merge(&self, id: TableId, table: &Table, layers: Range<usize>, owner: Option<Stack>, now: Timestamp) -> Result<Replacement> {
+    pub(super) fn merge(
+        &self,
+        id: TableId,
+        table: &Table,
+        layers: Range<usize>,
+        owner: Option<Stack>,
+        now: Timestamp,
+    ) -> Result<Replacement> {
         let (keeps_shadows, horizon) = (layers.start > 0, self.horizon(table, now));
         let (definition, layers) = (table.definition.clone(), table.sealed[layers].to_vec());
         let stack = Stack { table: id, definition, layers, sight: Sight::ALL };

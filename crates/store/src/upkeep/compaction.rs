@@ -51,8 +51,13 @@ impl Shared {
             let Some(table) = checkpoint.snapshot.tables.get(&id).cloned() else { return Ok(false) };
             let _tail = self.log.tail();
             // After DDL, the checkpoint's options are known to hold only up to its own time.
-            let holds = self.log.snapshot().table(id).is_ok_and(|live| live.definition.changed == table.definition.changed);
-            (table, id.owner().and_then(|id| runs_if_rows_expire(id, &checkpoint.snapshot)), if holds { self.clock.now() } else { checkpoint.snapshot.through })
+            let holds =
+                self.log.snapshot().table(id).is_ok_and(|live| live.definition.changed == table.definition.changed);
+            (
+                table,
+                id.owner().and_then(|id| runs_if_rows_expire(id, &checkpoint.snapshot)),
+                if holds { self.clock.now() } else { checkpoint.snapshot.through },
+            )
         };
         let Some(runs) = choose(&table, now).filter(|runs| !runs.is_empty()) else { return Ok(false) };
         let leaves_orphans = runs.start == 0 && table.definition.retention.ends_rows();

@@ -66,7 +66,8 @@ impl Checkpoint {
         for StoredTable { id, definition, last_commit, forgotten, runs } in tables {
             let open = |address| Run::open(address, id, &definition.spec, objects).map(Layer::Run);
             let sealed = runs.into_iter().map(open).collect::<Result<_>>()?;
-            let table = Table { definition, sealed, memstore: Arc::default(), last_sealed_commit: last_commit, forgotten };
+            let table =
+                Table { definition, sealed, memstore: Arc::default(), last_sealed_commit: last_commit, forgotten };
             Arc::make_mut(&mut snapshot.tables).insert(id, Arc::new(table));
         }
         Ok((Self { snapshot, counters, last_record, noted_record, manifest: Some(Arc::new(objects.adopt(id))) }, clock))
@@ -98,7 +99,8 @@ impl Checkpoint {
     /// Writes the control file. `record` must be synced, or covered by the checkpoint.
     pub(super) fn note(&mut self, record: u64, objects: &Objects) -> Result<()> {
         self.noted_record = self.noted_record.max(record);
-        let control = Control { manifest: self.manifest.as_ref().map(|object| object.id), last_record: self.noted_record };
+        let control =
+            Control { manifest: self.manifest.as_ref().map(|object| object.id), last_record: self.noted_record };
         objects.write_note(Note::Control, &control.encode()?)
     }
 }

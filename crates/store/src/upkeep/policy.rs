@@ -59,7 +59,8 @@ fn expired_rows(run: &Run, retention: &Retention, horizon: Timestamp) -> f64 {
     let expired_at = |block: &Block, time| {
         let known = run.times(block);
         let cutoffs = retention.cutoffs(known.commits.greatest, time);
-        let (rows, versions) = (share_until(known.stamps, cutoffs.rows), share_until(known.versions(), cutoffs.versions));
+        let (rows, versions) =
+            (share_until(known.stamps, cutoffs.rows), share_until(known.versions(), cutoffs.versions));
         [rows, versions, share_until(known.untils, time)]
     };
     let newly_expired = |block: &Block| {

@@ -33,7 +33,8 @@ pub(crate) fn recover(objects: &Objects) -> Result<Recovered> {
         tail.advance(commits.collect::<Result<_>>()?, &mut snapshot)?;
     }
     let unreadable = ObjectId(tail.last_record + 1);
-    if unreadable.0 <= checkpoint.noted_record || objects.first_from(Space::Log, ObjectId(unreadable.0 + 1))?.is_some() {
+    if unreadable.0 <= checkpoint.noted_record || objects.first_from(Space::Log, ObjectId(unreadable.0 + 1))?.is_some()
+    {
         return Err(lost_record(unreadable.0));
     }
     objects.remove(Space::Log, unreadable, unreadable)?;

@@ -69,7 +69,8 @@ impl Rewrite<'_> {
     fn plan(&self, section: Section) -> Plan {
         let definition = self.stack.definition.clone();
         let owner = self.owner.clone().filter(|_| section == Section::Current);
-        let shape = Survivors { parts: section.parts(&definition.spec), definition, owner, section, horizon: self.horizon };
+        let shape =
+            Survivors { parts: section.parts(&definition.spec), definition, owner, section, horizon: self.horizon };
         let window = if section == Section::Past { Window::EndedAfter(self.horizon) } else { Window::Present };
         Plan { shadows: section == Section::Shadows, ..Plan::stored_order(self.stack.clone(), window, Arc::new(shape)) }
     }

@@ -72,7 +72,8 @@ impl Client {
                 Outcome::Rows(mut rows) => {
                     while let Some(batch) = rows.next().await? {
                         let columns = rows.columns().iter().zip(batch.columns());
-                        let encoders = columns.map(|(it, array)| ColumnEncoder::new(&it.ty, array, Format::Text, &session));
+                        let encoders =
+                            columns.map(|(it, array)| ColumnEncoder::new(&it.ty, array, Format::Text, &session));
                         let encoders = encoders.collect::<pg::Result<Vec<_>>>()?;
                         for row in 0..batch.num_rows() {
                             let values = encoders.iter().map(|it| Ok(it.text(row)?.unwrap_or_else(|| "NULL".into())));

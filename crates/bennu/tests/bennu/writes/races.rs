@@ -37,12 +37,16 @@ async fn transfers_keep_the_total_at_every_level() -> Outcome {
     let database = Database::open().await?;
     let mut client = database.connect().await?;
     client.run("CREATE TABLE t (k INT PRIMARY KEY, v INT, moves INT); CREATE INDEX ON t (v)").await?;
-    let levels: [(_, &[_]); 3] =
-        [("READ COMMITTED", &["40P01"]), ("REPEATABLE READ", &["40P01", "40001"]), ("SERIALIZABLE", &["40P01", "40001"])];
+    let levels: [(_, &[_]); 3] = [
+        ("READ COMMITTED", &["40P01"]),
+        ("REPEATABLE READ", &["40P01", "40001"]),
+        ("SERIALIZABLE", &["40P01", "40001"]),
+    ];
     for (level, retried) in levels {
         client.run("UPSERT INTO t SELECT k, 100, 0 FROM generate_series(0, 4) AS k").await?;
         race(&database, retried, |number, round| {
-            let leg = |sign, k: usize| format!("UPDATE t SET v = v {sign} {round}, moves = moves + 1 WHERE k = {}", k % 5);
+            let leg =
+                |sign, k: usize| format!("UPDATE t SET v = v {sign} {round}, moves = moves + 1 WHERE k = {}", k % 5);
             format!("BEGIN ISOLATION LEVEL {level}; {}; {}; COMMIT", leg('-', number + round), leg('+', round * round))
         })
         .await?;
@@ -56,7 +60,8 @@ async fn upserts_count_every_writer() -> Outcome {
     let database = Database::open().await?;
     let mut client = database.connect().await?;
     client.run("CREATE TABLE t (k INT PRIMARY KEY, u INT UNIQUE, n INT)").await?;
-    race(&database, &[], |_, k| format!("UPSERT INTO t VALUES ({k}, {k}, 1) ON DUPLICATE KEY UPDATE n = n + 1")).await?;
+    race(&database, &[], |_, k| format!("UPSERT INTO t VALUES ({k}, {k}, 1) ON DUPLICATE KEY UPDATE n = n + 1"))
+        .await?;
     race(&database, &[], |number, round| {
         let (k, u) = (ROUNDS * (number + 1) + round, ROUNDS + round);
         format!("INSERT INTO t VALUES ({k}, {u}, 1) ON CONFLICT (u) DO UPDATE SET n = t.n + 1")

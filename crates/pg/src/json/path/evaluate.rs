@@ -37,7 +37,8 @@ impl Path {
             bail!(InvalidParameterValue, "\"vars\" argument is not an object");
         }
         let is_lax = !self.is_strict;
-        Context { root: target, variables, current: target, last: 0, is_lax, is_forgiving: is_lax, session }.attempt(&self.node)
+        Context { root: target, variables, current: target, last: 0, is_lax, is_forgiving: is_lax, session }
+            .attempt(&self.node)
     }
 }
 
@@ -94,7 +95,9 @@ impl<'a> Context<'a> {
                 });
             }
             Node::Arithmetic(left, operator, right) => self.arithmetic(left, *operator, right)?.to_string().into(),
-            Node::Predicate(predicate) => self.test(predicate)?.map_or("null", |it| if it { "true" } else { "false" }).into(),
+            Node::Predicate(predicate) => {
+                self.test(predicate)?.map_or("null", |it| if it { "true" } else { "false" }).into()
+            }
         };
         self.follow(value, steps, out)
     }
@@ -102,7 +105,10 @@ impl<'a> Context<'a> {
     fn arithmetic(self, left: &'a Node, operator: char, right: &'a Node) -> Result<Numeric> {
         let single = |node, side| {
             only_number(&self.operand(node)?).ok_or_else(|| {
-                error!(SingletonSqlJsonItemRequired, "{side} operand of jsonpath operator {operator} is not a single numeric value")
+                error!(
+                    SingletonSqlJsonItemRequired,
+                    "{side} operand of jsonpath operator {operator} is not a single numeric value"
+                )
             })
         };
         let (left, right) = (single(left, "left")?, single(right, "right")?);
@@ -148,19 +154,27 @@ impl<'a> Context<'a> {
                 None => self.unsuited(|| error!(SqlJsonMemberNotFound, "JSON value does not contain key \"{name}\"")),
             },
             (Step::EveryMember, Kind::Object) => value.members().try_for_each(|(_, member)| next(member)),
-            (Step::EveryMember, _) => {
-                self.unsuited(|| error!(SqlJsonObjectNotFound, "jsonpath wildcard member accessor can only be applied to an object"))
-            }
-            (Step::EveryElement | Step::Elements(_) | Step::Method(Method::Size), kind) if kind != Kind::Array && !self.is_lax => {
-                self.unsuited(|| error!(SqlJsonArrayNotFound, "jsonpath accessor {step} can only be applied to an array"))
+            (Step::EveryMember, _) => self.unsuited(|| {
+                error!(SqlJsonObjectNotFound, "jsonpath wildcard member accessor can only be applied to an object")
+            }),
+            (Step::EveryElement | Step::Elements(_) | Step::Method(Method::Size), kind)
+                if kind != Kind::Array && !self.is_lax =>
+            {
+                self.unsuited(|| {
+                    error!(SqlJsonArrayNotFound, "jsonpath accessor {step} can only be applied to an array")
+                })
             }
             (Step::EveryElement, _) => as_array(value).try_for_each(next),
             (Step::Elements(ranges), _) => {
                 self.session.check_cancelled()?;
                 let elements: Vec<_> = as_array(value).collect();
-                ranges.iter().try_for_each(|range| self.elements(&elements, range)?.iter().copied().try_for_each(&mut next))
+                ranges
+                    .iter()
+                    .try_for_each(|range| self.elements(&elements, range)?.iter().copied().try_for_each(&mut next))
             }
-            (&Step::Descendants(first, last), _) => Self { is_forgiving: true, ..self }.descend(value, 0, (first, last), rest, out),
+            (&Step::Descendants(first, last), _) => {
+                Self { is_forgiving: true, ..self }.descend(value, 0, (first, last), rest, out)
+            }
             (Step::Filter(predicate), _) => match (Self { current: value.0, ..self }).test(predicate)? {
                 Some(true) => next(value),
                 _ => Ok(()),
@@ -179,7 +193,9 @@ impl<'a> Context<'a> {
             let mut values = Vec::new();
             Self { last: length - 1, ..self }.run(node, &[], &mut values)?;
             let index = only_number(&values).and_then(|index| index.trunc(0).to_integer::<i32>("integer").ok());
-            index.map(i64::from).ok_or_else(|| error!(InvalidSqlJsonSubscript, "jsonpath array subscript is not a single integer"))
+            index
+                .map(i64::from)
+                .ok_or_else(|| error!(InvalidSqlJsonSubscript, "jsonpath array subscript is not a single integer"))
         };
         let first = subscript(first)?;
         let last = last.as_ref().map_or(Ok(first), subscript)?;
@@ -190,7 +206,14 @@ impl<'a> Context<'a> {
     }
 
     #[recursive]
-    fn descend(self, value: Document<'a>, level: u32, (first, last): (u32, u32), rest: &'a [Step], out: &mut Values<'a>) -> Result<()> {
+    fn descend(
+        self,
+        value: Document<'a>,
+        level: u32,
+        (first, last): (u32, u32),
+        rest: &'a [Step],
+        out: &mut Values<'a>,
+    ) -> Result<()> {
         self.session.check_cancelled()?;
         let is_leaf = level > 0 && value.kind().is_scalar();
         if level >= first || is_leaf && (first, last) == (LAST_LEVEL, LAST_LEVEL) {
@@ -220,12 +243,15 @@ impl<'a> Context<'a> {
                 Ok(self.any(lefts.iter().flat_map(|left| rights.iter().map(|right| compare(left, *comparison, right)))))
             }
             Predicate::StartsWith(operand, prefix) => {
-                let (Some(values), prefixes) = (self.tested(operand)?, self.attempt(prefix)?.values) else { return Ok(None) };
+                let (Some(values), prefixes) = (self.tested(operand)?, self.attempt(prefix)?.values) else {
+                    return Ok(None);
+                };
                 Ok(self.any(values.iter().map(|value| Some(string(value)?.starts_with(&*string(prefixes.first()?)?)))))
             }
             Predicate::LikeRegex { operand, pattern, flags } => {
                 let Some(values) = self.tested(operand)? else { return Ok(None) };
-                let truths = values.iter().map(|value| string(value).map(|text| like_regex(&text, pattern, flags)).transpose());
+                let truths =
+                    values.iter().map(|value| string(value).map(|text| like_regex(&text, pattern, flags)).transpose());
                 Ok(self.any(truths.collect::<Result<Vec<_>>>()?))
             }
         }
@@ -254,7 +280,13 @@ impl<'a> Context<'a> {
 
 impl Method {
     fn apply(self, value: Document) -> Result<String> {
-        let not_numeric = || error!(NonNumericSqlJsonItem, "jsonpath item method .{}() can only be applied to a numeric value", self.name());
+        let not_numeric = || {
+            error!(
+                NonNumericSqlJsonItem,
+                "jsonpath item method .{}() can only be applied to a numeric value",
+                self.name()
+            )
+        };
         let numeric = || number(value.0).ok_or_else(not_numeric);
         let result = match self {
             Self::Type => return Ok(quoted(value.kind().name())),
@@ -263,7 +295,10 @@ impl Method {
             Self::Floor => numeric()?.rescale(0, Rounding::Down),
             Self::Ceiling => numeric()?.rescale(0, Rounding::Up),
             Self::Double => {
-                let float = parse_float::<f64>(&value.unquoted()?).ok().filter(|float| float.is_finite()).ok_or_else(not_numeric)?;
+                let float = parse_float::<f64>(&value.unquoted()?)
+                    .ok()
+                    .filter(|float| float.is_finite())
+                    .ok_or_else(not_numeric)?;
                 number(value.0).unwrap_or_else(|| Numeric::from_f64(float, f64::DIGITS as usize))
             }
         };

@@ -30,7 +30,10 @@ enum Node {
     /// A scalar, as jsonb text.
     Constant(String),
     Steps(Box<Node>, Vec<Step>),
-    Sign { negates: bool, operand: Box<Node> },
+    Sign {
+        negates: bool,
+        operand: Box<Node>,
+    },
     Arithmetic(Box<Node>, char, Box<Node>),
     Predicate(Box<Predicate>),
 }

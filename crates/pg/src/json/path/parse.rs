@@ -162,7 +162,11 @@ impl Parser<'_> {
             return Ok(Predicate::Exists(self.parenthesized()?.value()?).into());
         }
         if self.eat("last") {
-            return if self.subscripts > 0 { Ok(Node::Last) } else { bail!(SyntaxError, "LAST is allowed only in array subscripts") };
+            return if self.subscripts > 0 {
+                Ok(Node::Last)
+            } else {
+                bail!(SyntaxError, "LAST is allowed only in array subscripts")
+            };
         }
         Ok(match self.tokens.next() {
             Some(Token::Symbol("$")) => Node::Root,

@@ -68,8 +68,12 @@ impl Display for Node {
                 start.within(if is_number { Binding::Whole } else { Binding::Sign }).fmt(out)?;
                 steps.iter().try_for_each(|step| step.fmt(out))
             }
-            Self::Sign { negates, operand } => write!(out, "{}{}", if *negates { '-' } else { '+' }, operand.within(own)),
-            Self::Arithmetic(left, operator, right) => write!(out, "{} {operator} {}", left.within(own), right.within(own)),
+            Self::Sign { negates, operand } => {
+                write!(out, "{}{}", if *negates { '-' } else { '+' }, operand.within(own))
+            }
+            Self::Arithmetic(left, operator, right) => {
+                write!(out, "{} {operator} {}", left.within(own), right.within(own))
+            }
             Self::Predicate(predicate) => predicate.fmt(out),
         }
     }

@@ -25,7 +25,8 @@ impl Binder {
     pub(super) fn between_symmetric(&mut self, operands: [&ast::Expr; 3]) -> Result<Typed> {
         let [operand, low, high] = self.range_operands(operands)?;
         let (again, low_again, high_again) = (self.copies(&operand)?, self.copies(&low)?, self.copies(&high)?);
-        let either = self.is_within(operand, low, high, false)?.or(self.is_within(again, high_again, low_again, false)?);
+        let either =
+            self.is_within(operand, low, high, false)?.or(self.is_within(again, high_again, low_again, false)?);
         Ok(Typed::new(either, Type::Bool))
     }
 
@@ -90,7 +91,9 @@ impl Binder {
         let (text, pattern) = (self.value(text)?, self.value(pattern)?);
         let escape = escape.map(|escape| self.literal(&escape.value)).transpose()?;
         let pattern = match (symbol, escape) {
-            ("~", escape) => self.typing.function("similar_to_escape", [pattern].into_iter().chain(escape).collect())?,
+            ("~", escape) => {
+                self.typing.function("similar_to_escape", [pattern].into_iter().chain(escape).collect())?
+            }
             (_, Some(escape)) => self.typing.function("like_escape", vec![pattern, escape])?,
             (_, None) => pattern,
         };

@@ -15,7 +15,9 @@ impl Binder {
                 Ok(Typed::unknown(text))
             }
             Value::DollarQuotedString(quoted) => Ok(Typed::unknown(&quoted.value)),
-            Value::NationalStringLiteral(text) => self.typing.cast(Typed::unknown(text), &Type::Bpchar, CastContext::Explicit),
+            Value::NationalStringLiteral(text) => {
+                self.typing.cast(Typed::unknown(text), &Type::Bpchar, CastContext::Explicit)
+            }
             Value::Boolean(truth) => Ok(Typed::bool(*truth)),
             Value::Null => Ok(Typed::null(Type::Unknown)),
             Value::Placeholder(name) => self.parameter(name),
@@ -37,7 +39,9 @@ impl Binder {
     pub(super) fn typed_literal(&mut self, literal: &ast::TypedString) -> Result<Typed> {
         let text = self.literal(&literal.value.value)?;
         let ty = match &literal.data_type {
-            DataType::Interval { fields: Some(fields), precision } => return self.interval_with_fields(text, fields, *precision),
+            DataType::Interval { fields: Some(fields), precision } => {
+                return self.interval_with_fields(text, fields, *precision);
+            }
             // Here, unlike in a cast, `char` has no length.
             DataType::Char(None) | DataType::Character(None) => Type::Bpchar,
             name => type_of(name)?,
@@ -46,7 +50,12 @@ impl Binder {
     }
 
     /// `INTERVAL '1 2' DAY TO HOUR`: the fields say how to read bare numbers, and nothing finer than the last is kept.
-    pub(super) fn interval_with_fields(&mut self, value: Typed, fields: &ast::IntervalFields, precision: Option<u64>) -> Result<Typed> {
+    pub(super) fn interval_with_fields(
+        &mut self,
+        value: Typed,
+        fields: &ast::IntervalFields,
+        precision: Option<u64>,
+    ) -> Result<Typed> {
         let fields = fields.to_string().to_ascii_lowercase();
         let (first, last) = fields.split_once(" to ").unwrap_or((&fields, &fields));
         let ty = type_of(&DataType::Interval { fields: None, precision })?;

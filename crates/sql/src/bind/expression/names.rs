@@ -86,7 +86,9 @@ impl Binder {
     }
 
     fn column_in(&self, scope: &Scope, qualifiers: &[String], name: &str) -> Result<Option<Arc<ScopeColumn>>> {
-        let Some((family, item)) = qualifiers.split_last() else { return Ok(find(&scope.columns, None, name)?.cloned()) };
+        let Some((family, item)) = qualifiers.split_last() else {
+            return Ok(find(&scope.columns, None, name)?.cloned());
+        };
         if let Some(item) = self.item_in(scope, qualifiers)? {
             let missing = || error!(UndefinedColumn, "column {}.{name} does not exist", item.name);
             return find(&item.columns, None, name)?.cloned().ok_or_else(missing).map(Some);

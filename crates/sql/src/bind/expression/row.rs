@@ -15,7 +15,9 @@ const FIELDS_MAX: usize = 1_664;
 pub(in crate::bind) fn row_items(expr: &ast::Expr) -> Option<Vec<&ast::Expr>> {
     match unnested(expr) {
         ast::Expr::Tuple(items) => Some(items.iter().collect()),
-        ast::Expr::Function(function) => Call::of(function).ok().filter(|call| call.name == "row").map(|call| call.positional),
+        ast::Expr::Function(function) => {
+            Call::of(function).ok().filter(|call| call.name == "row").map(|call| call.positional)
+        }
         _ => None,
     }
 }
@@ -57,7 +59,9 @@ impl Binder {
         match expr {
             ast::Expr::QualifiedWildcard(prefix, _) => self.wildcard(Some(prefix)).map(Some),
             ast::Expr::CompoundFieldAccess { root, access_chain } => {
-                let Some((AccessExpr::Dot(ast::Expr::Wildcard(_)), path)) = access_chain.split_last() else { return Ok(None) };
+                let Some((AccessExpr::Dot(ast::Expr::Wildcard(_)), path)) = access_chain.split_last() else {
+                    return Ok(None);
+                };
                 let record = self.access(root, path)?;
                 self.fields(record).map(Some)
             }
@@ -66,7 +70,9 @@ impl Binder {
     }
 
     pub(in crate::bind) fn fields(&mut self, record: Typed) -> Result<Vec<Target>> {
-        let Type::Record(fields) = &record.ty else { bail!(WrongObjectType, "type {} is not composite", record.ty.plain()) };
+        let Type::Record(fields) = &record.ty else {
+            bail!(WrongObjectType, "type {} is not composite", record.ty.plain())
+        };
         let field = |(name, _): &(String, Type)| {
             let record = self.copy(&record)?;
             Ok(Target { name: name.clone(), value: self.typing.field(record, name)?, origin: None })

@@ -185,7 +185,9 @@ fn exclusion(key: &ast::OrderByExpr) -> Option<Exclusion> {
 
 fn is_backwards(frame: &WindowFrame) -> bool {
     match (&frame.start_bound, &frame.end_bound) {
-        (Bound::Preceding(near), Bound::Preceding(far)) | (Bound::Following(far), Bound::Following(near)) => !near.is_null() && near < far,
+        (Bound::Preceding(near), Bound::Preceding(far)) | (Bound::Following(far), Bound::Following(near)) => {
+            !near.is_null() && near < far
+        }
         _ => false,
     }
 }

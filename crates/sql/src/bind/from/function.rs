@@ -18,8 +18,16 @@ use crate::syntax::words::fold;
 type RowsOf = (Expr, String);
 
 impl Binder {
-    pub(super) fn function_item(&mut self, call: Call, with_ordinality: bool, alias: Option<&ast::TableAlias>, context: Context) -> Result<Relation> {
-        if let Some(history) = self.within(context.earlier, Clause::From, |binder| binder.history(&call, context.hints))? {
+    pub(super) fn function_item(
+        &mut self,
+        call: Call,
+        with_ordinality: bool,
+        alias: Option<&ast::TableAlias>,
+        context: Context,
+    ) -> Result<Relation> {
+        if let Some(history) =
+            self.within(context.earlier, Clause::From, |binder| binder.history(&call, context.hints))?
+        {
             crate::bind::refuse([(with_ordinality, "WITH ORDINALITY on a table's history")])?;
             return Ok(Relation { scope: history.scope.aliased(alias)?, ..history });
         }
@@ -28,15 +36,23 @@ impl Binder {
         let defined = alias.map(defined_columns).transpose()?.unwrap_or_default();
         let own_name = alias.filter(|_| calls.len() == 1).map(|alias| fold(&alias.name));
         // The arguments are expressions of a query of their own, which has no FROM and can see the earlier items.
-        let bind = |binder: &mut Self| calls.iter().map(|call| binder.function_rows(call, own_name.as_deref(), &defined)).collect::<Result<Vec<_>>>();
-        let functions = self.within(context.earlier, Clause::From, |binder| binder.within(&Scope::empty(), Clause::From, bind))?;
+        let bind = |binder: &mut Self| {
+            calls
+                .iter()
+                .map(|call| binder.function_rows(call, own_name.as_deref(), &defined))
+                .collect::<Result<Vec<_>>>()
+        };
+        let functions =
+            self.within(context.earlier, Clause::From, |binder| binder.within(&Scope::empty(), Clause::From, bind))?;
         let (markers, names): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
 
         let (plan, mut columns) = self.generate(one_row(), &markers)?;
         let ordinality = columns.pop().filter(|_| with_ordinality);
         let is_scalar = matches!(columns.as_slice(), [only] if !matches!(only.ty, Type::Record(_)));
         let mut targets = Vec::new();
-        for (value, name) in columns.into_iter().zip(names).chain(ordinality.map(|value| (value, "ordinality".to_owned()))) {
+        for (value, name) in
+            columns.into_iter().zip(names).chain(ordinality.map(|value| (value, "ordinality".to_owned())))
+        {
             match value.ty {
                 Type::Record(_) => targets.extend(self.fields(value)?),
                 _ => targets.push(Target { name, value, origin: None }),
@@ -44,14 +60,18 @@ impl Binder {
         }
         let mut relation = self.relation(Rows::new(plan, targets), &name)?;
         relation.scope = relation.scope.of_kind(if is_scalar { ItemKind::ScalarFunction } else { ItemKind::Computed });
-        let alias = alias.map(|alias| ast::TableAlias { columns: if defined.is_empty() { alias.columns.clone() } else { Vec::new() }, ..alias.clone() });
+        let alias = alias.map(|alias| ast::TableAlias {
+            columns: if defined.is_empty() { alias.columns.clone() } else { Vec::new() },
+            ..alias.clone()
+        });
         Ok(Relation { scope: relation.scope.aliased(alias.as_ref())?, ..relation })
     }
 
     fn function_rows(&mut self, call: &Call, alias: Option<&str>, defined: &[(String, Type)]) -> Result<RowsOf> {
         let name = |own: Option<&str>| own.or(alias).unwrap_or(&call.name).to_owned();
         let array = if !defined.is_empty() {
-            let (Ok([json]), true) = (<[Typed; 1]>::try_from(self.arguments(call)?), call.name.contains("_to_record")) else {
+            let (Ok([json]), true) = (<[Typed; 1]>::try_from(self.arguments(call)?), call.name.contains("_to_record"))
+            else {
                 bail!(SyntaxError, "a column definition list is only allowed for functions returning \"record\"");
             };
             self.typing.json_to_record(&call.name, json, defined.to_vec())?
@@ -74,11 +94,15 @@ impl Binder {
 /// `ROWS FROM (f(), g())` and `unnest(a, b)` are several functions, run in step.
 fn split(call: Call) -> Result<Vec<Call>> {
     match call.name.as_str() {
-        "unnest" if call.positional.len() > 1 => Ok(call.positional.iter().map(|array| Call::with_arguments("unnest", vec![array])).collect()),
+        "unnest" if call.positional.len() > 1 => {
+            Ok(call.positional.iter().map(|array| Call::with_arguments("unnest", vec![array])).collect())
+        }
         marker::ROWS_FROM => {
             let mut calls = Vec::new();
             for item in call.positional {
-                let ast::Expr::Function(function) = item else { bail!(SyntaxError, "ROWS FROM takes calls of functions") };
+                let ast::Expr::Function(function) = item else {
+                    bail!(SyntaxError, "ROWS FROM takes calls of functions")
+                };
                 calls.extend(split(Call::of(function)?)?);
             }
             Ok(calls)

@@ -36,16 +36,25 @@ pub(super) fn kind_of(operator: &JoinOperator) -> Result<(JoinType, &JoinConstra
 type Pair = [Arc<ScopeColumn>; 2];
 
 impl Binder {
-    pub(super) fn join(&mut self, left: Relation, right: Relation, kind: JoinType, constraint: &JoinConstraint) -> Result<Relation> {
+    pub(super) fn join(
+        &mut self,
+        left: Relation,
+        right: Relation,
+        kind: JoinType,
+        constraint: &JoinConstraint,
+    ) -> Result<Relation> {
         let pairs = pairs(&left.scope, &right.scope, constraint)?;
         let condition = match constraint {
-            JoinConstraint::On(condition) => {
-                Some(self.condition(condition, &left.scope.clone().join(right.scope.clone())?, Clause::JoinCondition)?)
-            }
+            JoinConstraint::On(condition) => Some(self.condition(
+                condition,
+                &left.scope.clone().join(right.scope.clone())?,
+                Clause::JoinCondition,
+            )?),
             JoinConstraint::None => None,
             _ => Some(conjunction(pairs.iter().map(|pair| self.equality(pair)).collect::<Result<_>>()?)),
         };
-        let side = |scope: Scope, kept| if kind == JoinType::Inner || kind == kept { scope } else { scope.on_nullable_side() };
+        let side =
+            |scope: Scope, kept| if kind == JoinType::Inner || kind == kept { scope } else { scope.on_nullable_side() };
         let mut scope = side(left.scope, JoinType::Left).join(side(right.scope, JoinType::Right))?;
         let conditions = match kind {
             JoinType::Inner => [left.conditions, right.conditions, condition.iter().cloned().collect()].concat(),
@@ -61,14 +70,25 @@ impl Binder {
         let shown = pairs.iter().zip(merged).filter_map(|(pair, value)| {
             let column = value.expr.try_as_col()?;
             let unchanged = pair.iter().find(|side| side.column == *column && side.ty == value.ty);
-            Some(unchanged.cloned().unwrap_or_else(|| Arc::new(ScopeColumn::new(&pair[0].label, value.ty, column.clone()))))
+            Some(
+                unchanged
+                    .cloned()
+                    .unwrap_or_else(|| Arc::new(ScopeColumn::new(&pair[0].label, value.ty, column.clone()))),
+            )
         });
         scope.columns.splice(..0, shown);
         Ok(Relation { conditions, ..Relation::new(plan, scope) })
     }
 
-    fn join_plans(&mut self, left: LogicalPlan, right: LogicalPlan, kind: JoinType, condition: Option<Expr>) -> Result<LogicalPlan> {
-        let is_lateral = outer_references(&right, &[]).iter().filter_map(referenced).any(|column| left.schema().has_column(column));
+    fn join_plans(
+        &mut self,
+        left: LogicalPlan,
+        right: LogicalPlan,
+        kind: JoinType,
+        condition: Option<Expr>,
+    ) -> Result<LogicalPlan> {
+        let is_lateral =
+            outer_references(&right, &[]).iter().filter_map(referenced).any(|column| left.schema().has_column(column));
         match (kind, condition) {
             (JoinType::Inner, condition) => {
                 let joined = match is_lateral {
@@ -81,7 +101,9 @@ impl Binder {
                 condition.into_iter().try_fold(joined, |joined, condition| self.filter(joined, condition))
             }
             (JoinType::Left, condition) if is_lateral => self.join_lateral(left, right, condition, Unmatched::Kept),
-            _ if is_lateral => bail!(InvalidColumnReference, "the combining JOIN type must be INNER or LEFT for a LATERAL reference"),
+            _ if is_lateral => {
+                bail!(InvalidColumnReference, "the combining JOIN type must be INNER or LEFT for a LATERAL reference")
+            }
             (_, condition) => {
                 let mut condition = conjunction(condition.into_iter().collect());
                 let left = self.lift(left, &mut [&mut condition])?;
@@ -115,14 +137,19 @@ impl Binder {
 }
 
 fn pairs(left: &Scope, right: &Scope, constraint: &JoinConstraint) -> Result<Vec<Pair>> {
-    let visible = |scope: &Scope| scope.columns().filter(|column| !column.hidden).map(|column| column.label.clone()).collect::<Vec<_>>();
+    let visible = |scope: &Scope| {
+        scope.columns().filter(|column| !column.hidden).map(|column| column.label.clone()).collect::<Vec<_>>()
+    };
     let names: Vec<String> = match constraint {
-        JoinConstraint::Using(names) => names.iter().map(|name| Ok(QualifiedName::from_ast(name)?.to_string())).collect::<Result<_>>()?,
+        JoinConstraint::Using(names) => {
+            names.iter().map(|name| Ok(QualifiedName::from_ast(name)?.to_string())).collect::<Result<_>>()?
+        }
         JoinConstraint::Natural => visible(left).into_iter().filter(|name| visible(right).contains(name)).collect(),
         _ => Vec::new(),
     };
     let column = |scope: &Scope, side: &str, name: &str| {
-        let missing = || error!(UndefinedColumn, "column \"{name}\" specified in USING clause does not exist in {side} table");
+        let missing =
+            || error!(UndefinedColumn, "column \"{name}\" specified in USING clause does not exist in {side} table");
         find(&scope.columns, None, name)?.cloned().ok_or_else(missing)
     };
     let pair = |(position, name): (usize, &String)| {

@@ -51,7 +51,10 @@ impl Binder {
         if name.schema.is_none()
             && let Some(cte) = self.read_cte(&name.name)?
         {
-            refuse([(reference.version.is_some(), "FOR SYSTEM_TIME on a WITH query"), (has_dynamic, "dynamic columns of a WITH query")])?;
+            refuse([
+                (reference.version.is_some(), "FOR SYSTEM_TIME on a WITH query"),
+                (has_dynamic, "dynamic columns of a WITH query"),
+            ])?;
             return Ok(cte);
         }
         let relation = self.catalog.resolve(&self.session.search_path(), &name)?;
@@ -74,7 +77,9 @@ impl Binder {
                     None => self.read_source(source, &alias, ItemKind::Table(table.clone()))?,
                 }
             }
-            _ if has_dynamic => return Err(Error::unsupported(format_args!("dynamic columns of a {}", relation.kind()))),
+            _ if has_dynamic => {
+                return Err(Error::unsupported(format_args!("dynamic columns of a {}", relation.kind())));
+            }
             catalog::Relation::View(view) => self.read_view(view, as_of)?,
             catalog::Relation::Index { .. } => bail!(WrongObjectType, "\"{}\" is an index", relation.name()),
             _ if as_of.is_some() => return Err(Error::unsupported("FOR SYSTEM_TIME on a catalog or sequence")),
@@ -108,7 +113,11 @@ impl Binder {
             }
             match shown.id.and_then(|id| table.column(id)) {
                 Some(stored) => ScopeColumn::of_table(&table, stored, place),
-                None => ScopeColumn { hidden: shown.hidden, reads: (shown.name == "_written").then(|| (table.oid(), Extent::Whole)), ..ScopeColumn::new(shown.name, shown.ty, place) },
+                None => ScopeColumn {
+                    hidden: shown.hidden,
+                    reads: (shown.name == "_written").then(|| (table.oid(), Extent::Whole)),
+                    ..ScopeColumn::new(shown.name, shown.ty, place)
+                },
             }
         });
         let mut columns: Vec<_> = columns.collect();

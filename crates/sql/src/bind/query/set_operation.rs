@@ -34,7 +34,12 @@ impl Binder {
     }
 
     /// Only a union has more than two sides.
-    pub(super) fn set_operation(&mut self, sides: Vec<Rows>, operator: SetOperator, quantifier: SetQuantifier) -> Result<Rows> {
+    pub(super) fn set_operation(
+        &mut self,
+        sides: Vec<Rows>,
+        operator: SetOperator,
+        quantifier: SetQuantifier,
+    ) -> Result<Rows> {
         let keeps_duplicates = match quantifier {
             SetQuantifier::All => true,
             SetQuantifier::Distinct | SetQuantifier::None => false,
@@ -65,7 +70,12 @@ impl Binder {
         let (mut left, mut right) = (count(0)?, count(1)?);
         let keys = Grouping::by(rows.targets.iter().map(|target| target.value.clone()).collect());
         let plan = std::mem::take(&mut rows.plan);
-        let plan = self.group(plan, keys, &mut rows.values_mut().chain([&mut left, &mut right]).collect::<Vec<_>>(), &Scope::empty())?;
+        let plan = self.group(
+            plan,
+            keys,
+            &mut rows.values_mut().chain([&mut left, &mut right]).collect::<Vec<_>>(),
+            &Scope::empty(),
+        )?;
         let copies = match (operator, keeps_duplicates) {
             (SetOperator::Intersect, _) => when(left.clone().lt(right.clone()), left, Some(right)),
             (_, true) => left - right,
@@ -85,7 +95,11 @@ impl Binder {
         let columns: Vec<Column> = names.iter().map(|name| self.fresh(name)).collect();
         let branches = sides.into_iter().map(|side| self.branch(side, types)).collect::<Result<_>>()?;
         let mut rows = self.concatenation(branches, &columns)?;
-        let target = |((name, column), ty): ((String, Column), &Type)| Target { name, value: Typed::new(Expr::Column(column), ty.clone()), origin: None };
+        let target = |((name, column), ty): ((String, Column), &Type)| Target {
+            name,
+            value: Typed::new(Expr::Column(column), ty.clone()),
+            origin: None,
+        };
         rows.targets = names.into_iter().zip(columns).zip(types).map(target).collect();
         Ok(rows)
     }
@@ -98,7 +112,11 @@ impl Binder {
     }
 
     /// Each branch's values as these columns, one branch after another. The result has no targets yet.
-    pub(super) fn concatenation(&mut self, branches: Vec<(LogicalPlan, Vec<Expr>)>, columns: &[Column]) -> Result<Rows> {
+    pub(super) fn concatenation(
+        &mut self,
+        branches: Vec<(LogicalPlan, Vec<Expr>)>,
+        columns: &[Column],
+    ) -> Result<Rows> {
         let number = self.fresh("branch");
         let mut inputs = Vec::new();
         for (position, (plan, mut values)) in (0_i32..).zip(branches) {
@@ -106,8 +124,11 @@ impl Binder {
             let values = values.into_iter().zip(columns).map(|(value, column)| named(value, column));
             inputs.push(Arc::new(projection(plan, values.chain([named(lit(position), &number)]).collect())?));
         }
-        let by_branch = SortKey { value: Typed::new(Expr::Column(number), Type::Int4), descending: false, nulls_first: false };
-        Ok(Rows { order: vec![by_branch], ..Rows::new(LogicalPlan::Union(Union::try_new_with_loose_types(inputs)?), Vec::new()) })
+        let by_branch =
+            SortKey { value: Typed::new(Expr::Column(number), Type::Int4), descending: false, nulls_first: false };
+        Ok(Rows {
+            order: vec![by_branch],
+            ..Rows::new(LogicalPlan::Union(Union::try_new_with_loose_types(inputs)?), Vec::new())
+        })
     }
 }
-

@@ -31,7 +31,9 @@ impl Binder {
 
     fn select_item(&mut self, item: &SelectItem) -> Result<Vec<Target>> {
         let (expr, alias) = match item {
-            SelectItem::UnnamedExpr(ast::Expr::Identifier(name)) if name.value == marker::NO_COLUMNS => return Ok(Vec::new()),
+            SelectItem::UnnamedExpr(ast::Expr::Identifier(name)) if name.value == marker::NO_COLUMNS => {
+                return Ok(Vec::new());
+            }
             SelectItem::UnnamedExpr(expr) => (expr, None),
             SelectItem::ExprWithAlias { expr, alias } => (expr, Some(fold(alias))),
             SelectItem::Wildcard(_) => return self.wildcard(None),
@@ -44,7 +46,9 @@ impl Binder {
             return Ok(targets);
         }
         let (value, origin) = match unnested(expr) {
-            ast::Expr::Identifier(name) => self.reference(std::slice::from_ref(name)).map(|found| (found.value, found.origin))?,
+            ast::Expr::Identifier(name) => {
+                self.reference(std::slice::from_ref(name)).map(|found| (found.value, found.origin))?
+            }
             ast::Expr::CompoundIdentifier(parts) => self.reference(parts).map(|found| (found.value, found.origin))?,
             _ => (self.value(expr)?, None),
         };
@@ -98,12 +102,17 @@ impl Binder {
     }
 
     /// Makes a row for each result of the set-returning functions. Those at the same depth of nesting run in step.
-    pub(in crate::bind) fn expand_sets(&mut self, mut plan: LogicalPlan, exprs: &mut [&mut Expr]) -> Result<LogicalPlan> {
+    pub(in crate::bind) fn expand_sets(
+        &mut self,
+        mut plan: LogicalPlan,
+        exprs: &mut [&mut Expr],
+    ) -> Result<LogicalPlan> {
         loop {
             let mut innermost = Vec::new();
             for expr in exprs.iter() {
                 visit(&**expr, |expr| {
-                    let nests = |arguments: &[Expr]| arguments.iter().any(|argument| contains(argument, is_set_function));
+                    let nests =
+                        |arguments: &[Expr]| arguments.iter().any(|argument| contains(argument, is_set_function));
                     if is_set_function(expr) && Marker::of(expr).is_some_and(|(_, arguments, _)| !nests(arguments)) {
                         intern(&mut innermost, expr);
                     }
@@ -177,6 +186,8 @@ pub(super) fn repeated_next_values<'a>(exprs: impl Iterator<Item = &'a Expr>) ->
 }
 
 pub(super) fn replace_each(exprs: &mut [&mut Expr], originals: &[Expr], replacements: &[Expr]) -> Result<()> {
-    let replacement = |expr: &Expr| Ok(originals.iter().position(|original| original == expr).map(|found| replacements[found].clone()));
+    let replacement = |expr: &Expr| {
+        Ok(originals.iter().position(|original| original == expr).map(|found| replacements[found].clone()))
+    };
     exprs.iter_mut().try_for_each(|expr| replace(expr, replacement))
 }

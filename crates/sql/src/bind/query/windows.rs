@@ -15,7 +15,12 @@ const RANKING: [&str; 4] = ["rank", "dense_rank", "percent_rank", "cume_dist"];
 
 impl Binder {
     /// Replaces each window function by a column. One with no ORDER BY sees its rows in `input_order`.
-    pub(super) fn windows(&mut self, mut plan: LogicalPlan, exprs: &mut [&mut Expr], input_order: &[SortKey]) -> Result<LogicalPlan> {
+    pub(super) fn windows(
+        &mut self,
+        mut plan: LogicalPlan,
+        exprs: &mut [&mut Expr],
+        input_order: &[SortKey],
+    ) -> Result<LogicalPlan> {
         let mut written = Vec::new();
         for expr in exprs.iter() {
             visit(&**expr, |expr| {
@@ -32,7 +37,8 @@ impl Binder {
             if function.params.order_by.is_empty() && !RANKING.contains(&function.fun.name()) {
                 function.params.order_by = self.sorts(input_order)?;
             }
-            let layout = intern(&mut layouts, &(function.params.partition_by.clone(), function.params.order_by.clone()));
+            let layout =
+                intern(&mut layouts, &(function.params.partition_by.clone(), function.params.order_by.clone()));
             nodes.resize_with(layouts.len(), Vec::new);
             columns.push(self.output_of(&call, &mut nodes[layout]));
         }

@@ -38,7 +38,9 @@ impl Binder {
     ) -> Result<LogicalPlan> {
         let names = right.schema().columns();
         let (mut plan, values) = match right {
-            LogicalPlan::Projection(top) if !top.expr.iter().any(Expr::is_volatile) || is_one_row(&top.input) && condition.is_none() => {
+            LogicalPlan::Projection(top)
+                if !top.expr.iter().any(Expr::is_volatile) || is_one_row(&top.input) && condition.is_none() =>
+            {
                 (Arc::unwrap_or_clone(top.input), top.expr.into_iter().map(Expr::unalias).collect())
             }
             right => (right.clone(), columns_of(&right)),
@@ -57,13 +59,19 @@ impl Binder {
         let kept = columns_of(&left);
         let inner = Inner { plan, values, arguments: Arguments { parameters: &parameters, values: &outer } };
         let (plan, values) = self.join_inner(left, inner, unmatched, None)?;
-        projection(plan, kept.into_iter().chain(values.into_iter().zip(&names).map(|(value, name)| named(value, name))).collect())
+        projection(
+            plan,
+            kept.into_iter().chain(values.into_iter().zip(&names).map(|(value, name)| named(value, name))).collect(),
+        )
     }
 
     /// For expressions that must be constants when a plan starts: makes those that take work its outer values.
     ///
     /// Gives the one row that has those values, if there are any, for [`Self::join_lateral`] to put before the plan.
-    pub(in crate::bind) fn precompute<'a>(&mut self, exprs: impl IntoIterator<Item = &'a mut Expr>) -> Result<Option<LogicalPlan>> {
+    pub(in crate::bind) fn precompute<'a>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'a mut Expr>,
+    ) -> Result<Option<LogicalPlan>> {
         let mut exprs: Vec<_> = exprs.into_iter().filter(|expr| has_subquery(expr) || expr.is_volatile()).collect();
         if exprs.is_empty() {
             return Ok(None);
@@ -85,7 +93,9 @@ impl Binder {
         let arguments = Arguments { parameters: &subplan.parameters, values };
         let plan = subplan.plan.clone();
         let Some(value) = subplan.value.clone() else {
-            if let Some(pulled) = self.pull_up_stable(&plan)?.filter(|pulled| pulled.conditions.iter().any(Expr::any_column_refs)) {
+            if let Some(pulled) =
+                self.pull_up_stable(&plan)?.filter(|pulled| pulled.conditions.iter().any(Expr::any_column_refs))
+            {
                 return self.mark_matches(outer, pulled, arguments);
             }
             let inner = Inner { plan: limitation(plan, None, Some(lit(1_i64))), values: vec![lit(true)], arguments };
@@ -93,7 +103,8 @@ impl Binder {
             return Ok((plan, found.remove(0).is_not_null()));
         };
         if !values.is_empty() {
-            let (plan, mut values) = self.join_inner(outer, Inner { plan, values: vec![value], arguments }, Unmatched::Kept, needed)?;
+            let (plan, mut values) =
+                self.join_inner(outer, Inner { plan, values: vec![value], arguments }, Unmatched::Kept, needed)?;
             return Ok((plan, values.remove(0)));
         }
         let column = self.fresh("subquery");
@@ -121,7 +132,13 @@ impl Binder {
         join(outer.clone(), plan, kind, conditions).map(Some)
     }
 
-    fn join_inner(&mut self, outer: LogicalPlan, mut inner: Inner, unmatched: Unmatched, needed: Option<Expr>) -> Result<Joined> {
+    fn join_inner(
+        &mut self,
+        outer: LogicalPlan,
+        mut inner: Inner,
+        unmatched: Unmatched,
+        needed: Option<Expr>,
+    ) -> Result<Joined> {
         if is_one_row(&inner.plan) {
             inner.arguments.substitute(&mut inner.values)?;
             return Ok((outer, inner.values));
@@ -166,13 +183,24 @@ impl Binder {
         if !uncorrelated_below && plan::is_volatile(plan) { Ok(None) } else { self.pull_up(plan) }
     }
 
-    fn join_pulled(&mut self, outer: LogicalPlan, mut pulled: Pulled, mut inner: Inner, kind: JoinType) -> Result<Joined> {
+    fn join_pulled(
+        &mut self,
+        outer: LogicalPlan,
+        mut pulled: Pulled,
+        mut inner: Inner,
+        kind: JoinType,
+    ) -> Result<Joined> {
         let plan = self.rename(pulled.plan, pulled.conditions.iter_mut().chain(&mut inner.values))?;
         inner.arguments.substitute(pulled.conditions.iter_mut().chain(&mut inner.values))?;
         Ok((join(outer, plan, kind, pulled.conditions)?, inner.values))
     }
 
-    fn mark_matches(&mut self, outer: LogicalPlan, mut pulled: Pulled, arguments: Arguments) -> Result<(LogicalPlan, Expr)> {
+    fn mark_matches(
+        &mut self,
+        outer: LogicalPlan,
+        mut pulled: Pulled,
+        arguments: Arguments,
+    ) -> Result<(LogicalPlan, Expr)> {
         // A mark join calls its result `mark`, qualified as its right input is.
         let qualifier = self.table_alias("subquery");
         let plan = self.rename(pulled.plan, pulled.conditions.iter_mut())?;
@@ -184,11 +212,21 @@ impl Binder {
         Ok((join(outer, plan, JoinType::LeftMark, vec![condition])?, qualified("mark")))
     }
 
-    fn run_for_each_row(&mut self, outer: LogicalPlan, inner: Inner, unmatched: Unmatched, needed: Option<Expr>) -> Result<Joined> {
+    fn run_for_each_row(
+        &mut self,
+        outer: LogicalPlan,
+        inner: Inner,
+        unmatched: Unmatched,
+        needed: Option<Expr>,
+    ) -> Result<Joined> {
         let names: Vec<Column> = inner.values.iter().map(|_| self.fresh("subquery")).collect();
-        let plan = projection(inner.plan, inner.values.into_iter().zip(&names).map(|(value, name)| named(value, name)).collect())?;
+        let plan = projection(
+            inner.plan,
+            inner.values.into_iter().zip(&names).map(|(value, name)| named(value, name)).collect(),
+        )?;
         let outputs = nullable_fields(&plan);
-        let subquery = Subquery { volatile: plan::is_volatile(&plan), parameters: inner.arguments.parameters.to_vec(), plan };
+        let subquery =
+            Subquery { volatile: plan::is_volatile(&plan), parameters: inner.arguments.parameters.to_vec(), plan };
         let arguments = inner.arguments.values.iter().cloned().chain([needed.unwrap_or_else(|| lit(true))]).collect();
         let plan = Lateral::new(outer, Arc::new(subquery), arguments, outputs, unmatched)?.into_plan();
         Ok((plan, names.into_iter().map(Expr::Column).collect()))
@@ -226,11 +264,20 @@ pub(in crate::bind) fn shared(name: &str, plan: LogicalPlan) -> Result<LogicalPl
 }
 
 fn nullable_fields(plan: &LogicalPlan) -> Vec<Arc<Field>> {
-    plan.schema().fields().iter().map(|field| Arc::new(Field::new(field.name(), field.data_type().clone(), true))).collect()
+    plan.schema()
+        .fields()
+        .iter()
+        .map(|field| Arc::new(Field::new(field.name(), field.data_type().clone(), true)))
+        .collect()
 }
 
 /// After a left join, a value that is not a plain inner column needs telling that there was no inner row.
-fn only_if_matched(values: Vec<Expr>, matched: Expr, is_inner: impl Fn(&Column) -> bool, unmatched: Unmatched) -> Vec<Expr> {
+fn only_if_matched(
+    values: Vec<Expr>,
+    matched: Expr,
+    is_inner: impl Fn(&Column) -> bool,
+    unmatched: Unmatched,
+) -> Vec<Expr> {
     let guard = |value: Expr| match value.try_as_col().is_some_and(&is_inner) || unmatched == Unmatched::Dropped {
         true => value,
         false => when(matched.clone().is_not_null(), value, None),

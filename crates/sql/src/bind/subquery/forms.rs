@@ -89,7 +89,8 @@ impl Binder {
                 let mut left = left[0].clone();
                 left = self.refreshed(left)?;
                 let arguments = vec![Typed::new(right.expr.is_null(), Type::Bool)];
-                let mut has_null = self.typing.aggregate("bool_or", AggregateCall { arguments, ..Default::default() })?;
+                let mut has_null =
+                    self.typing.aggregate("bool_or", AggregateCall { arguments, ..Default::default() })?;
                 let plan = self.aggregate_all(plan, &mut has_null.expr)?;
                 let has_null = self.close(plan, Some(has_null), &[])?.expr;
                 let (parameters, values): (Vec<_>, Vec<_>) = operands.into_iter().unzip();
@@ -167,7 +168,9 @@ impl Binder {
     /// Aggregates all of the plan's rows, and replaces the aggregates in the expression by the resulting columns.
     fn aggregate_all(&mut self, plan: LogicalPlan, expr: &mut Expr) -> Result<LogicalPlan> {
         let mut aggregates = Vec::new();
-        replace(expr, |expr| Ok(matches!(expr, Expr::AggregateFunction(_)).then(|| self.output_of(expr, &mut aggregates))))?;
+        replace(expr, |expr| {
+            Ok(matches!(expr, Expr::AggregateFunction(_)).then(|| self.output_of(expr, &mut aggregates)))
+        })?;
         aggregation(plan, Vec::new(), aggregates)
     }
 

@@ -17,7 +17,8 @@ impl Binder {
     pub fn filter(&mut self, plan: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
         let mut conjuncts = Vec::new();
         split(condition, &mut conjuncts);
-        let (late, plain): (Vec<_>, Vec<_>) = conjuncts.into_iter().partition(|part| has_subquery(part) || part.is_volatile());
+        let (late, plain): (Vec<_>, Vec<_>) =
+            conjuncts.into_iter().partition(|part| has_subquery(part) || part.is_volatile());
         let mut plan = selection(plan, plain)?;
         for mut conjunct in late {
             if let Some(joined) = self.existence(&plan, &conjunct)? {
@@ -35,10 +36,15 @@ impl Binder {
     }
 
     fn existence(&mut self, plan: &LogicalPlan, conjunct: &Expr) -> Result<Option<LogicalPlan>> {
-        let (exists, kind) = if let Expr::Not(inner) = conjunct { (&**inner, JoinType::LeftAnti) } else { (conjunct, JoinType::LeftSemi) };
+        let (exists, kind) = if let Expr::Not(inner) = conjunct {
+            (&**inner, JoinType::LeftAnti)
+        } else {
+            (conjunct, JoinType::LeftSemi)
+        };
         match Marker::of(exists) {
             Some((Marker::Subquery(subplan), values, _))
-                if subplan.value.is_none() && !values.iter().any(|value| has_subquery(value) || value.is_volatile()) =>
+                if subplan.value.is_none()
+                    && !values.iter().any(|value| has_subquery(value) || value.is_volatile()) =>
             {
                 self.join_existence(plan, subplan, values, kind)
             }
@@ -107,7 +113,8 @@ impl Lifter<'_> {
             return Ok(());
         }
         let needed = needed.filter(|needed| is_available(needed) && !needed.is_volatile()).cloned();
-        let serves = |(subquery, rows, _): &&(Expr, Option<Expr>, Expr)| subquery == expr && (rows.is_none() || *rows == needed);
+        let serves =
+            |(subquery, rows, _): &&(Expr, Option<Expr>, Expr)| subquery == expr && (rows.is_none() || *rows == needed);
         if let Some((.., result)) = self.lifted.iter().find(serves) {
             *expr = result.clone();
             return Ok(());
@@ -129,7 +136,8 @@ impl Lifter<'_> {
         let operand = case.expr.clone();
         let guard = |decided: &[Box<Expr>], taken: Option<&Expr>| {
             let passed = decided.iter().map(|condition| (condition.clone(), Box::new(lit(false))));
-            let branches: Vec<_> = passed.chain(taken.map(|own| (Box::new(own.clone()), Box::new(lit(true))))).collect();
+            let branches: Vec<_> =
+                passed.chain(taken.map(|own| (Box::new(own.clone()), Box::new(lit(true))))).collect();
             if branches.is_empty() {
                 return needed.cloned();
             }

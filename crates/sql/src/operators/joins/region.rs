@@ -80,7 +80,7 @@ impl Region {
             trees.entry(read[0]).and_modify(|input| input.rows *= selectivity(condition));
         }
         let graph = Graph { rows: trees.values().map(|input| input.rows).collect(), links };
- for ((first, second), rows) in graph.steps() {
+        for ((first, second), rows) in graph.steps() {
             tree_of.iter_mut().filter(|tree| **tree == second).for_each(|tree| *tree = first);
             let ready = waiting.extract_if(.., |(_, read)| read.iter().all(|input| tree_of[*input] == first));
             let conditions = ready.map(|(condition, _)| condition).collect();

@@ -87,11 +87,13 @@ impl Graph {
 
 fn next_join(trees: &BTreeMap<usize, f64>, links: &BTreeMap<Pair, f64>) -> Option<(Pair, f64)> {
     let join = |(first, second): Pair, share: f64| ((first, second), (trees[&first] * trees[&second] * share).max(1.0));
-    links.iter().map(|(pair, share)| join(*pair, *share)).min_by(|left, right| left.1.total_cmp(&right.1)).or_else(|| {
-        let mut by_size: Vec<usize> = trees.keys().copied().collect();
-        by_size.sort_by(|left, right| trees[left].total_cmp(&trees[right]));
-        Some(join(pair(*by_size.first()?, *by_size.get(1)?), 1.0))
-    })
+    links.iter().map(|(pair, share)| join(*pair, *share)).min_by(|left, right| left.1.total_cmp(&right.1)).or_else(
+        || {
+            let mut by_size: Vec<usize> = trees.keys().copied().collect();
+            by_size.sort_by(|left, right| trees[left].total_cmp(&trees[right]));
+            Some(join(pair(*by_size.first()?, *by_size.get(1)?), 1.0))
+        },
+    )
 }
 
 fn pair(one: usize, other: usize) -> Pair {

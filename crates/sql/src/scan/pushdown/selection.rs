@@ -59,7 +59,13 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn visit(&mut self, tree: &KeyTree, level: usize, prefix: &mut Vec<u8>, ends_empty: bool) -> Result<(), FormatError> {
+    fn visit(
+        &mut self,
+        tree: &KeyTree,
+        level: usize,
+        prefix: &mut Vec<u8>,
+        ends_empty: bool,
+    ) -> Result<(), FormatError> {
         match tree {
             KeyTree::Everything if level == self.columns.len() => self.points.push(prefix.clone()),
             KeyTree::Everything if ends_empty && level + 1 == self.columns.len() => {

@@ -26,7 +26,10 @@ enum Form {
     Bare,
     /// Under Bennu's own functions. Whether they keep the order can depend on the time zone, so the inner
     /// expression is kept too, to be sure of finding it again.
-    Wrapped { outer: Expr, inner: Expr },
+    Wrapped {
+        outer: Expr,
+        inner: Expr,
+    },
     /// An integer under DataFusion's cast to a double, as its SQL reads `n > 7.5`.
     AsDouble,
 }
@@ -66,9 +69,13 @@ impl Subject {
         let around = |value: Datum| (Cut::Before(value.clone()), Cut::After(value));
         let place = match &self.form {
             Form::Bare => {
-                return is_same_form(&constant.data_type(), &column.ty.arrow_type()).then(|| datum(constant))?.map(around);
+                return is_same_form(&constant.data_type(), &column.ty.arrow_type())
+                    .then(|| datum(constant))?
+                    .map(around);
             }
-            Form::Wrapped { outer, inner } => Some(Operand::of(outer)).filter(|it| it.expr == inner)?.place(constant)?,
+            Form::Wrapped { outer, inner } => {
+                Some(Operand::of(outer)).filter(|it| it.expr == inner)?.place(constant)?
+            }
             Form::AsDouble => place_among_integers(constant, &column.ty.arrow_type())?,
         };
         match place {

@@ -60,7 +60,11 @@ pub enum GrantTarget {
     Schemas(Vec<String>),
     Databases(Vec<String>),
     /// The tables or sequences that these roles, or else the current one, go on to create: anywhere, or in schemas.
-    Future { kind: ObjectKind, creators: Vec<RoleName>, schemas: Vec<String> },
+    Future {
+        kind: ObjectKind,
+        creators: Vec<RoleName>,
+        schemas: Vec<String>,
+    },
     /// Membership of these roles.
     Roles(Vec<RoleName>),
 }
@@ -205,10 +209,15 @@ pub(super) fn owned(parser: &mut Parser, has_heir: bool) -> Result<Ddl> {
     Ok(Ddl::Owned { roles, heir, cascade: !has_heir && parser.cascades() })
 }
 
-fn grants_on(parser: &mut Parser, granting: bool, target: impl FnOnce(&mut Parser) -> Result<GrantTarget>) -> Result<Ddl> {
+fn grants_on(
+    parser: &mut Parser,
+    granting: bool,
+    target: impl FnOnce(&mut Parser) -> Result<GrantTarget>,
+) -> Result<Ddl> {
     parser.refuse(&["GRANT OPTION FOR", "ADMIN OPTION FOR", "EXECUTE"])?;
     if let Token::SingleQuotedString(_) = parser.peek_token_ref().token {
-        return Err(Error::unsupported("a grant of HBase's permissions").with_hint("Grant SELECT, INSERT or the like to a role."));
+        return Err(Error::unsupported("a grant of HBase's permissions")
+            .with_hint("Grant SELECT, INSERT or the like to a role."));
     }
     let (privileges, target) = if PRIVILEGES.iter().any(|(phrase, _)| parser.sees(phrase)) {
         let privileges = parser.list(|parser| Ok((parser.one_of(&PRIVILEGES)?, parser.optional_list(scope)?)))?;
@@ -245,9 +254,7 @@ fn target(parser: &mut Parser) -> Result<GrantTarget> {
     if parser.eat("DATABASE") {
         return Ok(GrantTarget::Databases(parser.list(Words::name)?));
     }
-    if let Some(kind) =
-        ["FUNCTION", "ALL FUNCTIONS", "TYPE", "LANGUAGE"].iter().find(|kind| parser.sees(kind))
-    {
+    if let Some(kind) = ["FUNCTION", "ALL FUNCTIONS", "TYPE", "LANGUAGE"].iter().find(|kind| parser.sees(kind)) {
         return Err(Error::unsupported(format!("a privilege ON {kind}")));
     }
     let _ = parser.eat("TABLE") || parser.eat("SEQUENCE");

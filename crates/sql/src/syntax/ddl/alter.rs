@@ -7,8 +7,8 @@ use sqlparser::tokenizer::Token;
 
 use super::pieces::Pieces;
 use super::{
-    ColumnDefinition, ColumnName, ConstraintDefinition, Ddl, ObjectKind, RoleName, SequenceOption, SettingChange, TableOption, access,
-    index, object_kind, sequence, table,
+    ColumnDefinition, ColumnName, ConstraintDefinition, Ddl, ObjectKind, RoleName, SequenceOption, SettingChange,
+    TableOption, access, index, object_kind, sequence, table,
 };
 use crate::catalog::{Identity, Timing};
 use crate::error::IntoSql;
@@ -19,13 +19,27 @@ pub enum Alteration {
     Rename(String),
     SetSchema(String),
     Owner(RoleName),
-    AddColumn { column: Box<ColumnDefinition>, if_not_exists: bool },
-    DropColumn { name: ColumnName, if_exists: bool, cascade: bool },
+    AddColumn {
+        column: Box<ColumnDefinition>,
+        if_not_exists: bool,
+    },
+    DropColumn {
+        name: ColumnName,
+        if_exists: bool,
+        cascade: bool,
+    },
     Column(ColumnName, Box<ColumnChange>),
     Retype(Box<Retype>),
     AddConstraint(Box<ConstraintDefinition>),
-    DropConstraint { name: String, if_exists: bool, cascade: bool },
-    RenameConstraint { from: String, to: String },
+    DropConstraint {
+        name: String,
+        if_exists: bool,
+        cascade: bool,
+    },
+    RenameConstraint {
+        from: String,
+        to: String,
+    },
     ValidateConstraint(String),
     Options(Vec<TableOption>),
     Sequence(Vec<SequenceOption>),
@@ -62,7 +76,10 @@ pub enum ColumnChange {
 
 impl ColumnChange {
     pub fn is_drop(&self) -> bool {
-        matches!(self, Self::Default(None) | Self::Nullable(true) | Self::DropIdentity { .. } | Self::DropExpression { .. })
+        matches!(
+            self,
+            Self::Default(None) | Self::Nullable(true) | Self::DropIdentity { .. } | Self::DropExpression { .. }
+        )
     }
 }
 

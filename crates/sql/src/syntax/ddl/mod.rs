@@ -68,7 +68,11 @@ pub enum Ddl {
         cascade: bool,
     },
     /// Phoenix's form, which names the table too.
-    DropIndexOn { index: QualifiedName, table: QualifiedName, if_exists: bool },
+    DropIndexOn {
+        index: QualifiedName,
+        table: QualifiedName,
+        if_exists: bool,
+    },
     Truncate {
         tables: Vec<QualifiedName>,
         restart_identity: bool,
@@ -86,7 +90,11 @@ pub enum Ddl {
     Reindex(QualifiedName),
     Grant(Grants),
     /// REASSIGN OWNED, or with no heir DROP OWNED.
-    Owned { roles: Vec<RoleName>, heir: Option<RoleName>, cascade: bool },
+    Owned {
+        roles: Vec<RoleName>,
+        heir: Option<RoleName>,
+        cascade: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -216,7 +224,8 @@ pub fn select_into(query: &mut ast::Query) -> Result<Option<Ddl>> {
     let into = if let ast::SetExpr::Select(select) = first { select.into.take() } else { None };
     let Some(ast::SelectInto { temporary, name, .. }) = into else { return Ok(None) };
     let query = Box::new(query.clone());
-    let (name, contents) = (QualifiedName::from_ast(&name)?, TableContents::Query { names: Vec::new(), query, with_data: true });
+    let (name, contents) =
+        (QualifiedName::from_ast(&name)?, TableContents::Query { names: Vec::new(), query, with_data: true });
     let table = CreateTable { name, if_not_exists: false, temporary, contents, options: Vec::new(), on_commit: None };
     Ok(Some(Ddl::CreateTable(Box::new(table))))
 }

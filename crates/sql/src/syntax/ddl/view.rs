@@ -48,7 +48,16 @@ pub(super) fn parse(parser: &mut Parser, replace: bool, temporary: bool) -> Resu
         ("WITH LOCAL CHECK OPTION", CheckOption::Local),
     ];
     let check_option = parser.eat_one_of(&checks).or(check_option);
-    Ok(Ddl::CreateView(Box::new(CreateView { name, replace, if_not_exists, temporary, names, added, query, check_option })))
+    Ok(Ddl::CreateView(Box::new(CreateView {
+        name,
+        replace,
+        if_not_exists,
+        temporary,
+        names,
+        added,
+        query,
+        check_option,
+    })))
 }
 
 fn added_column(parser: &mut Parser) -> Result<ColumnDefinition> {

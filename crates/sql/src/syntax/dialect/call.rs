@@ -41,8 +41,13 @@ pub(super) fn word_term(parser: &mut Parser) -> Parsed<Expr> {
         Keyword::NEXT | Keyword::CURRENT if parser.sees("NEXT VALUE FOR") || parser.sees("CURRENT VALUE FOR") => {
             return sequence_value(parser);
         }
-        Keyword::CAST | Keyword::EXISTS | Keyword::EXTRACT | Keyword::OVERLAY | Keyword::POSITION
-        | Keyword::SUBSTRING | Keyword::TRIM
+        Keyword::CAST
+        | Keyword::EXISTS
+        | Keyword::EXTRACT
+        | Keyword::OVERLAY
+        | Keyword::POSITION
+        | Keyword::SUBSTRING
+        | Keyword::TRIM
             if is_call =>
         {
             let name = parser.parse_identifier()?;

@@ -5,7 +5,8 @@
 use recursive::recursive;
 use sqlparser::ast::helpers::attached_token::AttachedToken;
 use sqlparser::ast::{
-    AccessExpr, ArrayElemTypeDef, BinaryOperator, CastKind, DataType, Expr, Subscript, UnaryOperator, Value, ValueWithSpan,
+    AccessExpr, ArrayElemTypeDef, BinaryOperator, CastKind, DataType, Expr, Subscript, UnaryOperator, Value,
+    ValueWithSpan,
 };
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
@@ -37,7 +38,12 @@ pub(super) fn expression(parser: &mut Parser) -> Parsed<Expr> {
     })
 }
 
-fn chain(parser: &mut Parser, word: Keyword, op: BinaryOperator, link: fn(&mut Parser) -> Parsed<Expr>) -> Parsed<Expr> {
+fn chain(
+    parser: &mut Parser,
+    word: Keyword,
+    op: BinaryOperator,
+    link: fn(&mut Parser) -> Parsed<Expr>,
+) -> Parsed<Expr> {
     let first = link(parser)?;
     if !parser.peek_keyword(word) {
         return Ok(first);
@@ -101,11 +107,37 @@ fn symbol(token: &Token) -> Option<(BinaryOperator, Level)> {
         Div => (BinaryOperator::Divide, Level::Product),
         Mod => (BinaryOperator::Modulo, Level::Product),
         Caret => (BinaryOperator::PGExp, Level::Power),
-        StringConcat | Ampersand | Pipe | Sharp | ShiftLeft | ShiftRight | Overlap | CaretAt | Tilde | TildeAsterisk
-        | ExclamationMarkTilde | ExclamationMarkTildeAsterisk | DoubleTilde | DoubleTildeAsterisk
-        | ExclamationMarkDoubleTilde | ExclamationMarkDoubleTildeAsterisk | Arrow | LongArrow | HashArrow
-        | HashLongArrow | HashMinus | AtArrow | ArrowAt | AtQuestion | AtAt | Question | QuestionAnd | QuestionPipe
-        | DoubleEq | Spaceship | TwoWayArrow => (BinaryOperator::Custom(token.to_string()), Level::Other),
+        StringConcat
+        | Ampersand
+        | Pipe
+        | Sharp
+        | ShiftLeft
+        | ShiftRight
+        | Overlap
+        | CaretAt
+        | Tilde
+        | TildeAsterisk
+        | ExclamationMarkTilde
+        | ExclamationMarkTildeAsterisk
+        | DoubleTilde
+        | DoubleTildeAsterisk
+        | ExclamationMarkDoubleTilde
+        | ExclamationMarkDoubleTildeAsterisk
+        | Arrow
+        | LongArrow
+        | HashArrow
+        | HashLongArrow
+        | HashMinus
+        | AtArrow
+        | ArrowAt
+        | AtQuestion
+        | AtAt
+        | Question
+        | QuestionAnd
+        | QuestionPipe
+        | DoubleEq
+        | Spaceship
+        | TwoWayArrow => (BinaryOperator::Custom(token.to_string()), Level::Other),
         _ => return None,
     })
 }
@@ -156,7 +188,11 @@ fn quantified(parser: &mut Parser, left: Box<Expr>, compare_op: BinaryOperator, 
     parser.expect_token(&Token::LParen)?;
     let right = Box::new(if sees_query(parser) { Expr::Subquery(parser.parse_query()?) } else { expression(parser)? });
     parser.expect_token(&Token::RParen)?;
-    Ok(if all { Expr::AllOp { left, compare_op, right } } else { Expr::AnyOp { left, compare_op, right, is_some: false } })
+    Ok(if all {
+        Expr::AllOp { left, compare_op, right }
+    } else {
+        Expr::AnyOp { left, compare_op, right, is_some: false }
+    })
 }
 
 fn test(parser: &mut Parser, left: Box<Expr>) -> Parsed<Expr> {
@@ -322,7 +358,9 @@ fn subscript(parser: &mut Parser) -> Parsed<Subscript> {
     };
     match (bound(parser, Token::Colon)?, parser.consume_token(&Token::Colon)) {
         (Some(index), false) => Ok(Subscript::Index { index }),
-        (lower_bound, _) => Ok(Subscript::Slice { lower_bound, upper_bound: bound(parser, Token::RBracket)?, stride: None }),
+        (lower_bound, _) => {
+            Ok(Subscript::Slice { lower_bound, upper_bound: bound(parser, Token::RBracket)?, stride: None })
+        }
     }
 }
 

@@ -88,7 +88,17 @@ impl Destination {
         let scan = binder.hinted_table_relation(&table, &name, hints)?.plan;
         let tenant = binder.tenant_of(&table)?.map(|(position, _)| position);
         let (conditions, constants) = (Vec::new(), Some(Vec::new()));
-        Ok(Self { table, name, scan, conditions, constants, tenant, checks: Vec::new(), view: None, layers: Vec::new() })
+        Ok(Self {
+            table,
+            name,
+            scan,
+            conditions,
+            constants,
+            tenant,
+            checks: Vec::new(),
+            view: None,
+            layers: Vec::new(),
+        })
     }
 
     /// The table's rules, and those of the views' CHECK OPTION.
@@ -303,7 +313,9 @@ impl Destination {
     pub fn dynamic_column(&self, name: &ast::ObjectName, ty: Type) -> Result<DynamicColumn> {
         let parts: Vec<String> = name.0.iter().filter_map(|part| part.as_ident().map(fold)).collect();
         match (&self.view, parts.as_slice()) {
-            (None, [family @ .., name]) if family.len() <= 1 => DynamicColumn::new(&self.table, family.first().map(String::as_str), name, ty),
+            (None, [family @ .., name]) if family.len() <= 1 => {
+                DynamicColumn::new(&self.table, family.first().map(String::as_str), name, ty)
+            }
             (None, _) => bail!(SyntaxError, "improper qualified name (too many dotted names): {name}"),
             (Some(_), _) => Err(Error::unsupported("a dynamic column of a view")),
         }

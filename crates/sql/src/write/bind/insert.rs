@@ -34,7 +34,9 @@ pub(super) fn bind(
     if !dynamic.is_empty() && !matches!(insert.present, Present::Overwrite) {
         return Err(Error::unsupported("a dynamic column outside a plain UPSERT"));
     }
-    for (column, privilege) in dynamic.iter().flat_map(|column| [(column, Privilege::Insert), (column, Privilege::Update)]) {
+    for (column, privilege) in
+        dynamic.iter().flat_map(|column| [(column, Privilege::Insert), (column, Privilege::Update)])
+    {
         binder.require(destination.table.oid(), privilege, Extent::Family(column.family.0 as usize));
     }
     let (mut source, mut supplied) = match &insert.source {

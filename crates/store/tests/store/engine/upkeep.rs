@@ -105,7 +105,8 @@ async fn the_present_and_recent_changes_do_not_pay_for_the_past() {
 
 #[tokio::test]
 async fn a_dynamic_cell_costs_its_own_size_and_goes_with_its_expired_row() {
-    let spec = TableSpec { ttl: Some(Duration::from_secs(10)), families: vec![FamilySpec::new(FamilyId(0))], ..pairs_spec() };
+    let spec =
+        TableSpec { ttl: Some(Duration::from_secs(10)), families: vec![FamilySpec::new(FamilyId(0))], ..pairs_spec() };
     let fixture = Fixture::with_spec(spec, &[]).await;
     let mut sizes = Vec::new();
     for cells in [2000, 1] {

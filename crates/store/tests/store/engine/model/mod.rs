@@ -11,8 +11,8 @@ use arrow::array::{ArrayRef, BinaryViewArray, Int64Array, StringViewArray, Times
 use bennu_store::disk::Space;
 use bennu_store::value::Datum;
 use bennu_store::{
-    CellId, Clock, ColumnId, ColumnSpec, DynamicPut, Erasure, FamilyId, FamilySpec, Field, Isolation, ManualClock, Options, Put, RowLock,
-    Store, TableSpec, Timestamp, Transaction, View, Wait,
+    CellId, Clock, ColumnId, ColumnSpec, DynamicPut, Erasure, FamilyId, FamilySpec, Field, Isolation, ManualClock,
+    Options, Put, RowLock, Store, TableSpec, Timestamp, Transaction, View, Wait,
 };
 use rand::prelude::*;
 use table::{Table, Value, cutoff, is_dynamic};
@@ -54,7 +54,10 @@ async fn every_kind_of_read_agrees_with_the_model() {
 
 /// The spec that the store is given.
 fn declared(spec: &TableSpec) -> TableSpec {
-    TableSpec { columns: spec.columns.iter().filter(|column| !is_dynamic(column.id)).cloned().collect(), ..spec.clone() }
+    TableSpec {
+        columns: spec.columns.iter().filter(|column| !is_dynamic(column.id)).cloned().collect(),
+        ..spec.clone()
+    }
 }
 
 impl Trial {
@@ -211,7 +214,10 @@ impl Trial {
                     let column = column.filter(|_| self.random.random());
                     self.table.erase(keys[position], stamp, column, now);
                     transaction
-                        .erase(&mut locked, &[Erasure { position, stamp: Timestamp(stamp), cell: column.map(|id| self.cell(id)) }])
+                        .erase(
+                            &mut locked,
+                            &[Erasure { position, stamp: Timestamp(stamp), cell: column.map(|id| self.cell(id)) }],
+                        )
                         .await
                         .unwrap();
                 }

@@ -29,7 +29,12 @@ impl Trial {
             _ => Field::Dynamic(column.family, column.id.0.to_string().into()),
         }));
         if matches!(mode, ReadMode::Versions | ReadMode::Cells) {
-            fields.extend([Field::Version, Field::CellColumn, Field::CellName, Field::Written(expected.spec.columns[1].id)]);
+            fields.extend([
+                Field::Version,
+                Field::CellColumn,
+                Field::CellName,
+                Field::Written(expected.spec.columns[1].id),
+            ]);
         }
         let time_range = if self.random.random_bool(0.2) { self.time_range() } else { TimeRange::ALL };
         let (keys, wanted) = self.key_set();
