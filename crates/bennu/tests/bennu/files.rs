@@ -159,7 +159,7 @@ async fn every_format_gives_back_what_was_exported() -> Outcome {
     let (desk, server, url) = served(schema).await?;
     let contents =
         async |table| text(&server, &format!("SELECT string_agg(r::text, '' ORDER BY k) FROM {table} AS r")).await;
-    for name in ["copied.csv", "copied.tsv.gz", "copied.jsonl"] {
+    for name in ["copied.csv", "copied.tsv.gz", "copied.jsonl", "copied.parquet"] {
         let exported = desk.run(&["export", &url, "-c", "TABLE original; -- all", name]).await?.output();
         assert_eq!(exported, format!("Exported 3000 rows to {name}\n"));
         desk.run(&["load", &url, name]).await?.output();

@@ -4,7 +4,7 @@ use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use bennu_sql::pg::{Error, Result, error};
+use bennu_sql::pg::{Result, bail, error};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tempfile::NamedTempFile;
 
@@ -14,6 +14,7 @@ pub enum FileFormat {
     Tsv,
     /// JSON Lines: an object on each line
     Jsonl,
+    Parquet,
 }
 
 /// A name such as `flights.csv.gz`, taken apart.
@@ -31,13 +32,16 @@ impl FileName {
             Some("csv") => Some(FileFormat::Csv),
             Some("tsv" | "tab") => Some(FileFormat::Tsv),
             Some("jsonl" | "ndjson" | "json") => Some(FileFormat::Jsonl),
-            Some("parquet") => return Err(Error::unsupported("Parquet")),
+            Some("parquet") => Some(FileFormat::Parquet),
             _ => None,
         };
         let format = chosen.or(implied).ok_or_else(|| {
             error!(InvalidParameterValue, "the name {} does not say what format the file has", path.display())
-                .with_hint("End it in .csv, .tsv or .jsonl, or pass --format. Of archives, only .gz is read.")
+                .with_hint("End it in .csv, .tsv, .jsonl or .parquet, or pass --format. Of archives, only .gz is read.")
         })?;
+        if format == FileFormat::Parquet && is_gzipped {
+            bail!(InvalidParameterValue, "Parquet is compressed within, and cannot be gzipped");
+        }
         Ok(Self { stem: inner.file_stem().unwrap_or_default().to_string_lossy().into_owned(), format, is_gzipped })
     }
 }

@@ -1,5 +1,7 @@
 //! `bennu export`: a query's result into a file, which `bennu load` reads back as the same rows.
 
+mod parquet;
+
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -11,12 +13,14 @@ use bennu_wire::Client;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
+use self::parquet::ParquetWriter;
+pub use self::parquet::TYPE_KEY;
 use crate::files::{self, Extent, FileFormat, FileName};
 use crate::output::{OutputFormat, Printer, Row};
 use crate::report::{self, Source};
 use crate::target::Target;
 
-/// Write a query's result to a CSV, TSV or JSON Lines file
+/// Write a query's result to a CSV, TSV, JSON Lines or Parquet file
 ///
 /// The format is that of the file's extension, and .gz after it compresses a text file. The file appears, or replaces
 /// an older one, only once it is whole.
@@ -80,6 +84,11 @@ impl Export<'_> {
             FileFormat::Csv => OutputFormat::Csv,
             FileFormat::Tsv => OutputFormat::Tsv,
             FileFormat::Jsonl => OutputFormat::Jsonl,
+            FileFormat::Parquet => {
+                let mut writer = ParquetWriter::new(file, self.columns)?;
+                let rows = self.for_each_row(|row| writer.push(&row)).await?;
+                return writer.finish().map(|()| rows);
+            }
         };
         self.guards = format != OutputFormat::Jsonl;
         if !name.is_gzipped {

@@ -36,6 +36,9 @@ struct Column {
 }
 
 pub fn types(file: &mut Opened, date_format: Option<&str>) -> Result<Vec<Type>> {
+    if let Values::Typed(types) = &file.values {
+        return Ok(types.clone());
+    }
     let (mut columns, mut record) = (vec![Column::default(); file.names.len()], Record::default());
     while file.source.read(&mut record)? {
         for (column, field) in columns.iter_mut().zip(record.fields()) {

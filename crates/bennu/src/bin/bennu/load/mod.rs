@@ -10,6 +10,7 @@ mod convert;
 mod delimited;
 mod infer;
 mod json_lines;
+mod parquet;
 mod source;
 mod table;
 
@@ -30,7 +31,7 @@ use crate::target::Target;
 /// Rows are sent in pieces of about this size.
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// Upsert the rows of CSV, TSV or JSON Lines files
+/// Upsert the rows of CSV, TSV, JSON Lines or Parquet files
 ///
 /// A file's header names its columns, in any order, letter case or spacing. Each file is loaded whole or not at all,
 /// and the first that fails ends the run. Text files may be gzipped.
@@ -98,11 +99,14 @@ pub struct Reading {
 impl Reading {
     fn refuse_flags_foreign_to(&self, format: FileFormat) -> Result<()> {
         let is_delimited = matches!(format, FileFormat::Csv | FileFormat::Tsv);
+        let is_text = format != FileFormat::Parquet;
         let flags = [
             ("--delimiter", self.delimiter.is_some(), is_delimited),
             ("--null", self.null.is_some(), is_delimited),
             ("--columns", !self.columns.is_empty(), is_delimited),
             ("--no-quotes", self.no_quotes, is_delimited),
+            ("--skip", self.skip > 0, is_text),
+            ("--encoding", self.encoding.is_some(), is_text),
         ];
         match flags.iter().find(|(_, is_given, applies)| *is_given && !applies) {
             Some((flag, ..)) => bail!(InvalidParameterValue, "{flag} means nothing for a file of this format"),

@@ -4,13 +4,14 @@ use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
 
-use bennu_sql::pg::{Error, Result, bail, error};
+use bennu_sql::pg::{Error, Result, Type, bail, error};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::Reading;
 use super::delimited::Delimited;
 use super::json_lines::JsonLines;
+use super::parquet::Parquet;
 use crate::files::{self, Extent, FileFormat, FileName};
 
 /// No larger value could be stored, and a quote that is never closed must not take all the memory.
@@ -35,11 +36,13 @@ pub enum Values {
     /// Whatever someone wrote.
     Written,
     Json,
+    /// PostgreSQL's text forms of these types.
+    Typed(Vec<Type>),
 }
 
 #[derive(Default)]
 pub struct Record {
-    /// The line on which it starts, from 1.
+    /// The line on which it starts, or in Parquet its row, from 1.
     pub line: u64,
     text: String,
     fields: Vec<Option<Range<usize>>>,
@@ -71,6 +74,7 @@ pub fn open(path: &Path, name: &FileName, reading: &Reading, doing: &str) -> Res
         FileFormat::Csv => Delimited::open(text(doing)?, reading.delimiter.unwrap_or(b','), reading),
         FileFormat::Tsv => Delimited::open(text(doing)?, reading.delimiter.unwrap_or(b'\t'), reading),
         FileFormat::Jsonl => JsonLines::open(text("Reading")?, text(doing)?),
+        FileFormat::Parquet => Parquet::open(files::open(path)?, format!("{doing} {}", path.display())),
     }
 }
 
