@@ -43,6 +43,11 @@ impl Store {
         Self::open_on(Arc::new(SledDisk::open(path.as_ref())?), options)
     }
 
+    /// Whether the folder holds a store, sound or not. Opening any other folder makes a new one there.
+    pub fn exists(path: impl AsRef<Path>) -> bool {
+        SledDisk::exists(path.as_ref())
+    }
+
     /// As [`Self::open`], on any disk.
     pub fn open_on(disk: Arc<dyn Disk>, options: Options) -> Result<Self> {
         let objects = Arc::new(Objects::new(disk));
@@ -104,6 +109,8 @@ impl Store {
     }
 
     /// Syncs, stops the background work and frees the folder. Open transactions can no longer commit. Blocks.
+    ///
+    /// A disk that has failed is an error here only if a deferred commit may be lost by it.
     pub fn close(&self) -> Result<()> {
         self.0.close()
     }
@@ -159,7 +166,11 @@ impl Open {
         let panics = threads.drain(..).filter_map(|thread| thread.join().err()).count();
         let noted = shared.note_end_of_log().and_then(|()| shared.clock.close());
         shared.objects.close();
-        if panics > 0 { Err(Error::Internal("a background thread panicked".into())) } else { noted }
+        if panics > 0 {
+            return Err(Error::Internal("a background thread panicked".into()));
+        }
+        let tail = shared.log.tail();
+        if tail.synced_record < tail.last_record { noted } else { Ok(()) }
     }
 }
 

@@ -16,7 +16,7 @@ impl Timestamp {
     pub const MAX: Self = Self(i64::MAX);
     /// The first moment of the year 1, and the least stamp that a cell may have.
     pub const FIRST_STAMP: Self = Self(-62_135_596_800_000_000);
-    /// The last moment of the year 9999, and the greatest stamp that a writer may ask for.
+    /// The last moment of the year 9999, and the greatest stamp that a cell may have.
     pub const LAST_STAMP: Self = Self(253_402_300_799_999_999);
 
     /// Where the times of uncommitted writes start: after every real time, so that they are newest wherever they go.

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
-use crate::disk::{Note, Objects, seal, unseal};
+use crate::disk::{Note, Objects};
 use crate::{Clock, Result, Timestamp};
 
 /// About what a restart takes, so that the clock seldom comes back ahead of the wall. It costs 20 small writes a second.
@@ -25,8 +25,7 @@ pub(crate) struct CommitClock {
 
 impl CommitClock {
     pub fn open(wall: Arc<dyn Clock>, objects: Arc<Objects>, last_commit: Timestamp) -> Result<Self> {
-        let note = objects.read_note(Note::Clock)?.unwrap_or_default();
-        let lease = unseal(&note).and_then(|bytes| bytes.try_into().ok()).map_or(i64::MIN, i64::from_le_bytes);
+        let lease = objects.read_number(Note::Clock)?.map_or(i64::MIN, u64::cast_signed);
         let last = AtomicI64::new(lease.max(last_commit.0));
         Ok(Self { wall, objects, last, lease: AtomicI64::new(lease), renewing: Mutex::new(()) })
     }
@@ -62,7 +61,7 @@ impl CommitClock {
     }
 
     fn note(&self, lease: i64) -> Result<()> {
-        let written = self.objects.write_note(Note::Clock, &seal(lease.to_le_bytes().to_vec()));
+        let written = self.objects.write_number(Note::Clock, lease.cast_unsigned());
         self.lease.store(lease, SeqCst);
         written
     }

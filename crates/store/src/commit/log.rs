@@ -15,7 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::{Change, Commit, CounterId, ReadSet, Record, Storage};
-use crate::disk::{ObjectId, Space};
+use crate::disk::{Note, ObjectId, Objects, Space};
 use crate::layer::{Reach, Run};
 use crate::lock::TransactionId;
 use crate::store::Shared;
@@ -54,6 +54,8 @@ pub(crate) struct Log {
 #[derive(Default)]
 pub(crate) struct Tail {
     pub last_record: u64,
+    /// Later records hold only deferred commits.
+    pub synced_record: u64,
     /// The runs named by records that no checkpoint covers. Recovery would open them, so they must not be freed.
     pub runs: Vec<Run>,
     /// What those records added to the memstores, and their own length.
@@ -159,7 +161,8 @@ impl Shared {
         });
         let dropped = accepted.iter().flat_map(|submission| submission.dropped_counters.iter().copied());
         let outcome = if commits.is_empty() && !self.counters.any_unlogged() {
-            if sync { self.objects.sync(Space::Log) } else { Ok(()) }
+            let record = tail.last_record;
+            if sync { tail.sync(record, &self.objects) } else { Ok(()) }
         } else {
             self.append(Record { commits, counters: self.counters.take_unlogged(dropped) }, sync, &mut tail)
         };
@@ -177,7 +180,7 @@ impl Shared {
         let bytes = postcard::to_stdvec(&record)?;
         self.objects.write_document(Space::Log, ObjectId(tail.last_record + 1), &bytes)?;
         if sync {
-            self.objects.sync(Space::Log)?;
+            tail.sync(tail.last_record + 1, &self.objects)?;
         }
         let mut next = Snapshot::clone(&self.log.published.load());
         tail.advance(record.commits, &mut next)?;
@@ -189,6 +192,13 @@ impl Shared {
 impl Tail {
     /// What sled keeps for a record beyond its contents. It makes records without rows count towards a checkpoint.
     const RECORD_BYTES: usize = 64;
+
+    /// Syncs the log, which ends with `record`, and only then notes that it does. So the note is never ahead.
+    pub fn sync(&mut self, record: u64, objects: &Objects) -> Result<()> {
+        objects.sync(Space::Log)?;
+        self.synced_record = record;
+        objects.write_number(Note::Synced, record)
+    }
 
     /// Takes in the commits of the next record.
     pub fn advance(&mut self, commits: Vec<Commit>, snapshot: &mut Snapshot) -> Result<()> {

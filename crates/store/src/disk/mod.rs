@@ -1,6 +1,6 @@
 //! Everything durable, behind a trait of a few calls.
 //!
-//! A [`Disk`] holds small pieces under numeric keys, in two spaces that sync independently, and two notes.
+//! A [`Disk`] holds small pieces under numeric keys, in two spaces that sync independently, and three notes.
 //! `Objects` builds checksummed byte strings of any size on it. Nothing above that knows of pieces or of sled.
 
 mod control;
@@ -37,6 +37,8 @@ pub enum Note {
     Control,
     /// Written so cheaply that any thread may do it. It outlives the process, but perhaps not a power cut.
     Clock,
+    /// The last record of the log that was synced. Written as `Clock` is, so a power cut may leave an earlier one.
+    Synced,
 }
 
 /// After a crash, each space must hold the effect of some prefix of its calls, which includes all before its last sync.

@@ -95,6 +95,16 @@ impl Objects {
         self.writing(|disk| disk.write_note(note, bytes))
     }
 
+    /// A note that is one number. `None` if it was never written, or a power cut has torn it.
+    pub fn read_number(&self, note: Note) -> Result<Option<u64>> {
+        let sealed = self.read_note(note)?.unwrap_or_default();
+        Ok(unseal(&sealed).and_then(|bytes| bytes.try_into().ok()).map(u64::from_le_bytes))
+    }
+
+    pub fn write_number(&self, note: Note, number: u64) -> Result<()> {
+        self.write_note(note, &seal(number.to_le_bytes().to_vec()))
+    }
+
     /// A new, empty object in the block space.
     pub fn create(&self) -> Object {
         Object { id: ObjectId(self.next_id.fetch_add(1, Ordering::Relaxed)), garbage: self.garbage.clone() }

@@ -1,7 +1,7 @@
-//! The [`Disk`] of a data folder: two sled databases, and three small files.
+//! The [`Disk`] of a data folder: two sled databases, and four small files.
 //!
 //! ```text
-//! lock  control  clock  log/  blocks/
+//! lock  control  clock  synced  log/  blocks/
 //! ```
 //!
 //! This is the only module that names sled. It uses single inserts and forward seeks alone: sled's batches take a
@@ -25,34 +25,45 @@ const LOCK_ATTEMPTS: u32 = 100;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 const CONTROL: &str = "control";
-/// The next control file. While there is no control file, it also marks a folder whose creation was cut short.
 const CONTROL_DRAFT: &str = "control.new";
+/// Marks a folder that has never held a commit. It serves as the first control file's draft, so one rename ends it.
+const FIRST_START: &str = "first-start";
 const CLOCK: &str = "clock";
+const SYNCED: &str = "synced";
 const LOG: &str = "log";
 const BLOCKS: &str = "blocks";
+/// sled's one data file, in each database's folder.
+const DATA_FILE: &str = "db";
 
 pub(crate) struct SledDisk {
     folder: PathBuf,
     log: Database,
     blocks: Database,
     clock: Mutex<File>,
+    synced: Mutex<File>,
     /// Declared last, so that it is released after the databases close.
     _lock: File,
 }
 
 impl SledDisk {
+    /// Whether the folder holds a store, or what is left of one.
+    pub fn exists(folder: &Path) -> bool {
+        [CONTROL, LOG, BLOCKS].iter().any(|name| folder.join(name).exists())
+    }
+
     pub fn open(folder: &Path) -> Result<Self> {
         fs::create_dir_all(folder).map_err(failed("create", folder))?;
         let lock = lock_folder(folder)?;
         match read_if_present(&folder.join(CONTROL))? {
             // sled rewrites its files as it opens them, so a folder of another format must be refused first.
-            Some(control) => drop(Control::decode(&control)?),
+            Some(control) => Control::decode(&control).and_then(|_| require_databases(folder))?,
             None => start_afresh(folder)?,
         }
         let disk = Self {
             log: Database::open(folder.join(LOG))?,
             blocks: Database::open(folder.join(BLOCKS))?,
             clock: Mutex::new(open_or_create(&folder.join(CLOCK))?),
+            synced: Mutex::new(open_or_create(&folder.join(SYNCED))?),
             folder: folder.to_owned(),
             _lock: lock,
         };
@@ -65,6 +76,12 @@ impl SledDisk {
             Space::Log => &self.log,
             Space::Blocks => &self.blocks,
         }
+    }
+
+    fn overwrite(&self, file: &Mutex<File>, name: &str, bytes: &[u8]) -> Result<()> {
+        let mut file = file.lock();
+        let written = file.rewind().and_then(|()| file.write_all(bytes));
+        written.map_err(|error| failed("write", &self.folder.join(name))(error))
     }
 }
 
@@ -100,22 +117,22 @@ impl Disk for SledDisk {
         read_if_present(&self.folder.join(match note {
             Note::Control => CONTROL,
             Note::Clock => CLOCK,
+            Note::Synced => SYNCED,
         }))
     }
 
     fn write_note(&self, note: Note, bytes: &[u8]) -> Result<()> {
         match note {
             Note::Control => {
-                let draft = self.folder.join(CONTROL_DRAFT);
+                let is_first = !self.folder.join(CONTROL).exists();
+                let draft = self.folder.join(if is_first { FIRST_START } else { CONTROL_DRAFT });
                 fs::write(&draft, bytes).map_err(failed("write", &draft))?;
                 sync_path(&draft)?;
                 fs::rename(&draft, self.folder.join(CONTROL)).map_err(failed("rename", &draft))?;
                 sync_path(&self.folder)
             }
-            Note::Clock => {
-                let mut file = self.clock.lock();
-                file.rewind().and_then(|()| file.write_all(bytes)).map_err(failed("write", &self.folder.join(CLOCK)))
-            }
+            Note::Clock => self.overwrite(&self.clock, CLOCK, bytes),
+            Note::Synced => self.overwrite(&self.synced, SYNCED, bytes),
         }
     }
 }
@@ -130,7 +147,7 @@ struct Database {
 impl Database {
     fn open(path: PathBuf) -> Result<Self> {
         fs::create_dir_all(&path).map_err(failed("create", &path))?;
-        let file = open_or_create(&path.join("db"))?;
+        let file = open_or_create(&path.join(DATA_FILE))?;
         // Waits out sled's own lock on the file, which it would only try once.
         wait_for_lock(&file, &path)?;
         file.unlock().map_err(failed("unlock", &path))?;
@@ -159,10 +176,17 @@ impl Database {
 fn guard<T>(action: &str, path: &Path, call: impl FnOnce() -> sled::Result<T>) -> Result<T> {
     match catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(value)) => Ok(value),
-        Ok(Err(sled::Error::Io(error))) => Err(failed(action, path)(error)),
+        Ok(Err(sled::Error::Io(error))) => Err(failed(action, path)(original(error))),
         Ok(Err(error)) => Err(Error::corrupt(describe(path), error)),
         Err(_) => Err(Error::corrupt(describe(path), "sled cannot read it")),
     }
+}
+
+/// sled copies an error by printing it for debugging into a new one. This finds the system's own again.
+fn original(error: io::Error) -> io::Error {
+    let text = error.to_string();
+    let code = text.split_once("Os { code: ").and_then(|(_, rest)| rest.split_once(',')?.0.parse().ok());
+    code.map_or(error, io::Error::from_raw_os_error)
 }
 
 fn encode_key(key: PieceKey) -> [u8; 12] {
@@ -194,16 +218,27 @@ fn wait_for_lock(file: &File, folder: &Path) -> Result<()> {
     Err(Error::FolderInUse { path: folder.to_owned() })
 }
 
+/// sled would take a missing file for an empty database.
+fn require_databases(folder: &Path) -> Result<()> {
+    match [LOG, BLOCKS].iter().find(|name| !folder.join(name).join(DATA_FILE).exists()) {
+        Some(name) => Err(Error::corrupt(describe(folder), format!("it has no file \"{name}/{DATA_FILE}\""))),
+        None => Ok(()),
+    }
+}
+
 /// Readies a folder that has no control file, clearing what an interrupted first start left in it.
 fn start_afresh(folder: &Path) -> Result<()> {
-    let draft = folder.join(CONTROL_DRAFT);
+    let marker = folder.join(FIRST_START);
     for database in [LOG, BLOCKS].map(|name| folder.join(name)).iter().filter(|path| path.exists()) {
-        if !draft.exists() {
+        if !marker.exists() {
             return Err(Error::corrupt(describe(folder), "it has no file \"control\""));
         }
         fs::remove_dir_all(database).map_err(failed("remove", database))?;
     }
-    open_or_create(&draft)?;
+    open_or_create(&marker)?;
+    // It may speak of a store that was here before.
+    let synced = folder.join(SYNCED);
+    File::create(&synced).and_then(|file| file.sync_all()).map_err(failed("write", &synced))?;
     sync_path(folder)?;
     // The folder's own name must last too. Its parent may be closed to us, and then someone else made the folder.
     let _ = sync_path(&folder.join(".."));
@@ -231,4 +266,17 @@ fn describe(path: &Path) -> String {
 
 fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |error| Error::io(format!("{action} {}", describe(path)), error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_that_sled_has_copied_reads_as_the_system_gave_it() {
+        let full = || io::Error::from_raw_os_error(28);
+        let copied = sled::Error::Io(full()).clone().clone();
+        let error = guard::<()>("write to", Path::new("log"), || Err(copied)).unwrap_err();
+        assert_eq!(error.to_string(), format!("could not write to \"log\": {}", full()));
+    }
 }

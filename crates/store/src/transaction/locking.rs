@@ -8,6 +8,7 @@ use super::locked_rows::{Batch, Slot};
 use super::{LockedRows, Transaction};
 use crate::layer::{Reader, Stack, Trace};
 use crate::lock::{Claim, Outcome, Owner, Probed, TransactionId};
+use crate::rowkey::Span;
 use crate::table::Snapshot;
 use crate::{Error, Result, RowLock, TableId, TableLock, Timestamp, Wait};
 
@@ -54,8 +55,20 @@ impl Transaction {
             skipped = Box::pin(self.lock_one_by_one(owner, &batch, mode, wait)).await?;
         }
         self.confirm_open(owner)?;
+        if mode != RowLock::Covered {
+            self.note_read_under_savepoint(&batch);
+        }
         let reading = self.reading(batch.clone(), skipped)?;
         Ok(LockedRows::new(batch, self.0.store.read(move |reader| reading.slots(reader)).await?))
+    }
+
+    /// A lock keeps true what was read under it. A rollback to a savepoint frees the lock, while the caller still knows
+    /// what it read, so a serializable transaction must validate these keys as it does those of a scan.
+    fn note_read_under_savepoint(&self, batch: &Batch) {
+        let state = self.state();
+        if let Some(reads) = state.reads.as_ref().filter(|_| !state.savepoints.is_empty()) {
+            reads.note(batch.table, batch.keys.iter().flatten().map(Span::prefix));
+        }
     }
 
     /// Another handle may have rolled back while this one waited.

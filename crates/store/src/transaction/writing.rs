@@ -214,7 +214,9 @@ impl Writer<'_> {
             }
             return self.create(position, sources, index).map(|()| asked.unwrap_or(self.now));
         };
-        let automatic = if slot.has_own_stamp { row.stamp } else { self.now.max(row.stamp.next()) };
+        // At the very last stamp the write replaces that version, and so still takes effect.
+        let later = self.now.max(row.stamp.next()).min(Timestamp::LAST_STAMP);
+        let automatic = if slot.has_own_stamp { row.stamp } else { later };
         let stamp = asked.unwrap_or(automatic);
         let has_own_stamp = asked.is_none() || slot.has_own_stamp && stamp <= row.stamp;
         row.stamp = row.stamp.max(stamp);

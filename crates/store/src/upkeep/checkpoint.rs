@@ -91,11 +91,10 @@ impl Shared {
         Ok(Replacement { table: id, old: stack.layers, new, forgotten })
     }
 
-    /// Notes how far the synced log reaches, so that losing its end would be noticed.
+    /// Notes how far the synced log reaches in the control file, which outlasts a power cut.
     pub fn note_end_of_log(&self) -> Result<()> {
         let mut checkpoint = self.upkeep.checkpoint.lock();
-        let last_record = self.log.tail().last_record;
-        self.objects.sync(Space::Log)?;
-        checkpoint.note(last_record, &self.objects)
+        let synced_record = self.log.tail().synced_record;
+        checkpoint.note(synced_record, &self.objects)
     }
 }

@@ -1,7 +1,7 @@
 //! Recovery: the last checkpoint, then the log's later records in order.
 //!
-//! Records are numbered without gaps. Only the very last may be incomplete, and only if the control file does not vouch
-//! for it: that is a commit which was never acknowledged. Anything else is damage, and an error.
+//! Records are numbered without gaps. Only the very last may be incomplete, and only if no note says that it was
+//! synced: that is a commit which was never acknowledged. Anything else is damage, and an error.
 
 use std::collections::BTreeSet;
 
@@ -33,14 +33,14 @@ pub(crate) fn recover(objects: &Objects) -> Result<Recovered> {
         tail.advance(commits.collect::<Result<_>>()?, &mut snapshot)?;
     }
     let unreadable = ObjectId(tail.last_record + 1);
-    if unreadable.0 <= checkpoint.noted_record || objects.first_from(Space::Log, ObjectId(unreadable.0 + 1))?.is_some()
-    {
+    let synced_record = checkpoint.noted_record.max(objects.read_number(Note::Synced)?.unwrap_or(0));
+    if unreadable.0 <= synced_record || objects.first_from(Space::Log, ObjectId(unreadable.0 + 1))?.is_some() {
         return Err(lost_record(unreadable.0));
     }
     objects.remove(Space::Log, unreadable, unreadable)?;
     objects.remove(Space::Log, ObjectId(0), ObjectId(checkpoint.last_record))?;
     // What was read may have been no further than the kernel's cache, and readers are about to see it.
-    objects.sync(Space::Log)?;
+    tail.sync(tail.last_record, objects)?;
     checkpoint.note(tail.last_record, objects)?;
 
     let runs = checkpoint.snapshot.tables.values().flat_map(|table| table.runs()).chain(&tail.runs);

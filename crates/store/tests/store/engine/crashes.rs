@@ -142,6 +142,31 @@ async fn after_a_failed_sync_reads_go_on_and_no_write_is_acknowledged() {
     assert!(matches!(commit(&later).await, Err(Error::Io { .. })));
     assert!(matches!(fixture.store.checkpoint().await, Err(Error::Io { .. })));
     assert_eq!(fixture.pairs().await, [(1, 1)]);
+    fixture.store.close().unwrap();
+}
+
+#[tokio::test]
+async fn closing_fails_if_a_deferred_commit_could_not_be_synced() {
+    let fixture = Fixture::new(&[]).await;
+    let transaction = fixture.begin(Isolation::ReadCommitted);
+    put(&transaction, &[(1, 1)]).await.unwrap();
+    fixture.disk.fail_after(1);
+    transaction.commit(Durability::Deferred).await.unwrap();
+    assert!(matches!(fixture.store.close(), Err(Error::Io { .. })));
+}
+
+#[tokio::test]
+async fn after_a_kill_the_loss_of_any_end_of_the_log_is_noticed() {
+    let fixture = Fixture::new(&[]).await;
+    for key in 0..3 {
+        write(&fixture.store, &[(key, 0)]).await.unwrap();
+    }
+    let pieces = fixture.disk.keys(Space::Log);
+    for kept in 0..pieces.len() {
+        let disk = fixture.disk.after_kill();
+        pieces[kept..].iter().for_each(|key| disk.remove(Space::Log, *key).unwrap());
+        assert!(matches!(Store::open_on(Arc::new(disk), options()), Err(Error::Corrupt { .. })), "{kept} kept");
+    }
 }
 
 #[tokio::test]

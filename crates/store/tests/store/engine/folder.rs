@@ -63,10 +63,31 @@ async fn a_lost_file_is_damage_and_not_an_empty_store() {
     }
 }
 
+#[tokio::test]
+async fn a_control_file_under_the_name_of_its_draft_erases_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    create(&open(folder.path()).unwrap(), pairs_spec(), &[(1, 1)]).await.unwrap();
+    let [control, draft] = ["control", "control.new"].map(|name| folder.path().join(name));
+    fs::rename(&control, &draft).unwrap();
+    assert!(matches!(open(folder.path()), Err(Error::Corrupt { .. })));
+    fs::rename(&draft, &control).unwrap();
+    assert_eq!(pairs(&present(&open(folder.path()).unwrap())).await.unwrap(), [(1, 1)]);
+}
+
+#[test]
+fn a_lost_database_is_damage_even_if_no_note_speaks_of_its_contents() {
+    for lost in ["log", "blocks"] {
+        let folder = tempfile::tempdir().unwrap();
+        drop(open(folder.path()).unwrap());
+        fs::remove_dir_all(folder.path().join(lost)).unwrap();
+        assert!(matches!(open(folder.path()), Err(Error::Corrupt { .. })), "{lost}");
+    }
+}
+
 #[test]
 fn a_first_start_that_was_cut_short_starts_again() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("control.new"), "").unwrap();
+    fs::write(folder.path().join("first-start"), "").unwrap();
     fs::create_dir(folder.path().join("log")).unwrap();
     fs::write(folder.path().join("log/conf"), "half").unwrap();
     assert!(present(&open(folder.path()).unwrap()).table_version(TABLE).is_none());

@@ -79,6 +79,21 @@ async fn of_two_skewed_writers_that_commit_together_one_fails() {
 }
 
 #[tokio::test]
+async fn a_row_read_under_a_lock_that_was_rolled_back_still_counts_as_read() {
+    let fixture = Fixture::new(&[(1, 0), (2, 0)]).await;
+    let (first, second) = (fixture.begin(Serializable), fixture.begin(Serializable));
+    for (transaction, key) in [(&first, 1), (&second, 2)] {
+        let savepoint = transaction.savepoint();
+        lock(transaction, &[key], RowLock::NoKeyUpdate, Wait::Never).await.unwrap();
+        transaction.rollback_to(savepoint);
+    }
+    delete(&first, &[2]).await.unwrap();
+    delete(&second, &[1]).await.unwrap();
+    commit(&first).await.unwrap();
+    assert!(matches!(commit(&second).await, Err(Error::NotSerializable)));
+}
+
+#[tokio::test]
 async fn serializable_spares_readers_and_writers_of_other_keys() {
     let fixture = Fixture::new(&filled(0..20, 0)).await;
     let (reader, writer) = (fixture.begin(Serializable), fixture.begin(Serializable));

@@ -57,10 +57,11 @@ impl MemoryDisk {
         self.image(|_| 0)
     }
 
-    /// The disk as a power cut might leave it: without the clock's note, and without some or all that was not synced.
+    /// The disk as a power cut might leave it: without some or all that was not synced, notes included.
     pub fn after_power_cut(&self, random: &mut StdRng) -> Self {
         let image = self.image(|unsynced| if random.random() { unsynced } else { random.random_range(0..=unsynced) });
-        image.0.lock().unwrap().notes.remove(&Note::Clock);
+        let keeps_synced = random.random();
+        image.0.lock().unwrap().notes.retain(|note, _| *note == Note::Control || *note == Note::Synced && keeps_synced);
         image
     }
 
