@@ -52,7 +52,7 @@ fn coalesce(typing: &mut Typing, values: Vec<Typed>) -> Result<Typed> {
     // Later arguments must not be evaluated for rows that do not need them, which only CASE can promise.
     let last = values.pop().map(|value| Box::new(value.expr));
     let branch = |value: Typed| (Box::new(value.expr.clone().is_not_null()), Box::new(value.expr));
-    Ok(Typing::case(Case::new(None, values.into_iter().map(branch).collect(), last), ty))
+    Ok(Typed::new(Expr::Case(Case::new(None, values.into_iter().map(branch).collect(), last)), ty))
 }
 
 fn nullif(typing: &mut Typing, [value, other]: [Typed; 2]) -> Result<Typed> {

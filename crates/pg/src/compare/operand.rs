@@ -51,17 +51,21 @@ impl<'a> Operand<'a> {
         self.wrappers.iter().all(|wrapper| wrapper.role == Role::Comparable)
     }
 
+    /// Whether the inner expression is taken as a char(n), which plain text becomes with no function around it.
+    pub fn ignores_padding(&self) -> bool {
+        self.wrappers.iter().any(|wrapper| *wrapper.argument_types()[0].base() == Type::Bpchar)
+    }
+
     /// The place of a constant that the whole operand is compared with. `None` if that cannot be told.
     pub fn place(&self, constant: &ScalarValue) -> Option<Place> {
         let nearest =
             self.wrappers.iter().try_fold(constant.clone(), |value, wrapper| nearest_input(wrapper, &value))?;
         let mut forwards = self.wrappers.iter().rev();
         let image = forwards.try_fold(nearest.clone(), |value, wrapper| wrapper.evaluate_constants(&[&value]).ok())?;
-        let is_padded = self.wrappers.iter().any(|wrapper| *wrapper.argument_types()[0].base() == Type::Bpchar);
         match constant.partial_cmp(&image)? {
             Ordering::Equal => Some(Place::At(nearest)),
             // Cutting text to a length does not give its nearest neighbour.
-            _ if is_padded => None,
+            _ if self.ignores_padding() => None,
             Ordering::Less => Some(Place::JustBelow(nearest)),
             Ordering::Greater => Some(Place::JustAbove(nearest)),
         }

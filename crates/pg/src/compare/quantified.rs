@@ -13,7 +13,6 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::execution_props::ExecutionProps;
-use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion::logical_expr::{
     BinaryExpr, ColumnarValue, Expr, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
     col, lit,
@@ -130,15 +129,6 @@ impl ScalarUDFImpl for Quantified {
                 }
             }
         }
-    }
-
-    fn simplify(&self, arguments: Vec<Expr>, _: &SimplifyContext) -> DataFusionResult<ExprSimplifyResult> {
-        Ok(match self.membership(&arguments) {
-            Some(ref membership @ Membership { list: Expr::Literal(list, _), .. }) => {
-                ExprSimplifyResult::Simplified(membership.as_in_list(list)?)
-            }
-            _ => ExprSimplifyResult::Original(arguments),
-        })
     }
 }
 

@@ -21,9 +21,6 @@ impl Typing {
     /// Each conjunct on the right is guarded only by those on the left that name no other column, so that it can still
     /// be pushed down as far. An equality that could be a join's key is left as it is.
     pub fn and(left: Expr, right: Expr) -> Expr {
-        if let Some(value) = listed_by_both(&left, &right) {
-            return left.and(value.is_not_null().or(Typed::null(Type::Bool).expr)).and(right);
-        }
         if !may_fail(&right) {
             return left.and(right);
         }
@@ -40,23 +37,8 @@ impl Typing {
     }
 
     pub fn or(left: Expr, right: Expr) -> Expr {
-        if let Some(value) =
-            listed_by_both(&left, &right).filter(|_| matches!(&left, Expr::InList(list) if list.negated))
-        {
-            return left.or(Typed::null(Type::Bool).expr.and(value.is_null())).or(right);
-        }
         let right = if may_fail(&right) && can_repeat(&left) { unless(left.clone(), true, right) } else { right };
         left.or(right)
-    }
-
-    /// DataFusion rewrites a boolean CASE as ANDs and ORs, unless it has an operand.
-    pub fn case(mut case: Case, ty: Type) -> Typed {
-        let parts = case.when_then_expr.iter().flat_map(|(when, then)| [when, then]).chain(&case.else_expr);
-        let guards_a_part = parts.skip(1).any(|part| may_fail(part));
-        if ty == Type::Bool && guards_a_part {
-            case.expr.get_or_insert_with(|| lit(true).into());
-        }
-        Typed::new(Expr::Case(case), ty)
     }
 }
 
@@ -65,19 +47,12 @@ pub(crate) fn only_where(condition: &Expr, value: Typed) -> Typed {
     if !may_fail(&value.expr) || !can_repeat(condition) {
         return value;
     }
-    Typing::case(Case::new(None, vec![(condition.clone().into(), value.expr.into())], None), value.ty)
+    Typed::new(Expr::Case(Case::new(None, vec![(condition.clone().into(), value.expr.into())], None)), value.ty)
 }
 
 /// `test`, except where `earlier` is `decisive` and so has given the answer.
 fn unless(earlier: Expr, decisive: bool, test: Expr) -> Expr {
     Expr::Case(Case::new(Some(earlier.into()), vec![(lit(decisive).into(), lit(decisive).into())], Some(test.into())))
-}
-
-/// DataFusion merges two adjacent IN lists of one value, and if no item is left it forgets that the value may be NULL.
-/// A condition that changes nothing keeps them apart.
-fn listed_by_both(left: &Expr, right: &Expr) -> Option<Expr> {
-    let (Expr::InList(left), Expr::InList(right)) = (left, right) else { return None };
-    (left.expr == right.expr && can_repeat(&left.expr)).then(|| *left.expr.clone())
 }
 
 fn could_join(test: &Expr) -> bool {

@@ -56,10 +56,7 @@ impl Compiled {
             Ok(Transformed::yes(Expr::Column(Column::new_unqualified(name))))
         })?;
         let widened = expr.transformed.then(|| input.join(&DFSchema::try_from(Schema::new(fields))?)).transpose()?;
-        let (schema, context) = (widened.as_ref().unwrap_or(input), PhysicalPlanningContext::default());
-        static PROPERTIES: LazyLock<ExecutionProps> =
-            LazyLock::new(|| ExecutionProps { config_options: Some(Arc::default()), ..ExecutionProps::new() });
-        let expr = create_physical_expr(&expr.data, schema, &PROPERTIES, &context)?;
+        let expr = physical(&expr.data, widened.as_ref().unwrap_or(input))?;
         Ok(Self(Form::Physical { expr, width: input.fields().len(), parameters }))
     }
 
@@ -70,10 +67,7 @@ impl Compiled {
 
     /// The value of an expression that names no column.
     pub fn value(&self, execution: &Execution) -> Result<ScalarValue> {
-        Ok(match self.columnar(&ONE_ROW, execution)? {
-            ColumnarValue::Scalar(value) => value,
-            ColumnarValue::Array(array) => ScalarValue::try_from_array(&array, 0)?,
-        })
+        only_value(self.columnar(&ONE_ROW, execution)?)
     }
 
     fn columnar(&self, batch: &RecordBatch, execution: &Execution) -> Result<ColumnarValue> {
@@ -96,4 +90,22 @@ impl Compiled {
             }
         }
     }
+}
+
+/// The value of an expression that names neither a column nor a parameter.
+pub fn evaluate_constant(expr: &Expr) -> Result<ScalarValue> {
+    only_value(physical(expr, &DFSchema::empty())?.evaluate(&ONE_ROW)?)
+}
+
+fn physical(expr: &Expr, input: &DFSchema) -> Result<Arc<dyn PhysicalExpr>> {
+    static PROPERTIES: LazyLock<ExecutionProps> =
+        LazyLock::new(|| ExecutionProps { config_options: Some(Arc::default()), ..ExecutionProps::new() });
+    Ok(create_physical_expr(expr, input, &PROPERTIES, &PhysicalPlanningContext::default())?)
+}
+
+fn only_value(one_row: ColumnarValue) -> Result<ScalarValue> {
+    Ok(match one_row {
+        ColumnarValue::Scalar(value) => value,
+        ColumnarValue::Array(array) => ScalarValue::try_from_array(&array, 0)?,
+    })
 }

@@ -13,7 +13,7 @@ mod window_memory;
 use std::sync::{LazyLock, OnceLock};
 
 use bennu_pg::{Result, Routines};
-pub use compiled::Compiled;
+pub use compiled::{Compiled, evaluate_constant};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
 pub use execution::Execution;

@@ -14,18 +14,20 @@ mod constants;
 mod exclusion;
 mod execution;
 mod fence;
+mod filters;
 mod generator;
 mod joins;
 mod lateral;
 mod limits;
 mod series;
 mod shared;
+mod simplify;
 mod subquery;
 mod unnest;
 
 use std::sync::Arc;
 
-use datafusion::optimizer::Optimizer;
+use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::physical_planner::ExtensionPlanner;
 
 pub(crate) use constants::inline_subqueries;
@@ -35,25 +37,28 @@ pub(crate) use lateral::{Lateral, Unmatched};
 pub(crate) use series::Series;
 pub(crate) use shared::Shared;
 pub use shared::SharedRows;
+pub(crate) use simplify::simplify;
 pub(crate) use subquery::Subquery;
 pub(crate) use unnest::Unnest;
 
 use self::fence::FenceAggregates;
+use self::filters::SinkFilters;
 use self::joins::OrderJoins;
 use self::limits::CheckLimits;
+use self::simplify::Simplify;
 use crate::execute::Execution;
 
 /// DataFusion's rules, with this module's in their places among them.
 pub fn optimizer(standard: &Optimizer, execution: &Execution) -> Optimizer {
-    let mut rules = Vec::new();
+    let mut rules: Vec<Arc<dyn OptimizerRule + Send + Sync>> = Vec::new();
     for rule in &standard.rules {
-        let rule = rule.clone();
         match rule.name() {
-            "simplify_expressions" => rules.extend([rule, Arc::new(CheckLimits)]),
+            "simplify_expressions" => rules.extend([Arc::new(Simplify) as _, Arc::new(CheckLimits) as _]),
             "push_down_filter" => {
-                rules.extend([Arc::new(FenceAggregates) as _, rule, Arc::new(OrderJoins::new(execution.clone()))])
+                let order_joins = Arc::new(OrderJoins::new(execution.clone()));
+                rules.extend([Arc::new(FenceAggregates) as _, Arc::new(SinkFilters) as _, order_joins as _])
             }
-            _ => rules.push(rule),
+            _ => rules.push(rule.clone()),
         }
     }
     Optimizer::with_rules(rules)

@@ -7,16 +7,14 @@ use std::sync::Arc;
 
 use bennu_pg::{Result, Type};
 use bennu_store::{ColumnId, TableId};
-use datafusion::common::{Column, DFSchema, DFSchemaRef};
+use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::Expr;
-use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::utils::split_conjunction_owned;
-use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 
 use super::SourceColumn;
 use super::filter::Check;
 use super::pushdown::{Condition, KeyTree, Narrowing, Predicates, ValueSet};
-use super::shape::{Origin, schema_of};
+use super::shape::Origin;
 use crate::bind::{Clause, Scope};
 use crate::catalog::{Expression, Index, IndexField, IndexTerm, Lifetime, Table};
 use crate::execute::{Compiled, Execution};
@@ -74,7 +72,7 @@ impl Indexes {
         for index in indexes {
             let is_plain = index.predicate.is_none() && index.plain_columns().is_some();
             if is_plain || execution.is_some() {
-                let binding = execution.filter(|_| !is_plain).map(|it| Binding::new(table, source, it)).transpose()?;
+                let binding = execution.filter(|_| !is_plain).map(|it| Binding::new(table, it));
                 usable.push(Arc::new(IndexEntries::new(table, index, &mut columns, binding)?));
             }
         }
@@ -153,19 +151,18 @@ impl IndexEntries {
 struct Binding<'a> {
     execution: &'a Execution,
     scope: Scope,
-    schema: DFSchemaRef,
 }
 
 impl<'a> Binding<'a> {
-    fn new(table: &Table, source: &[SourceColumn], execution: &'a Execution) -> Result<Self> {
+    fn new(table: &Table, execution: &'a Execution) -> Self {
         let scope = Scope::of_table(table, table.name(), |column| Column::new_unqualified(&column.label));
-        Ok(Self { execution, scope, schema: Arc::new(schema_of(source).try_into()?) })
+        Self { execution, scope }
     }
 
     /// The position of an expression among `columns`, to which it is added if it is new.
     fn term(&self, term: &Expression, ty: &Type, columns: &mut Vec<SourceColumn>) -> Result<usize> {
         let bound = self.execution.binder().expression(&term.parse()?, &self.scope, Clause::IndexExpression)?;
-        let origin = Origin::Term(Arc::new(self.spellings(bound.expr)?));
+        let origin = Origin::Term(Arc::new(spellings(bound.expr)?));
         Ok(columns.iter().position(|column| column.origin == origin).unwrap_or_else(|| {
             columns.push(SourceColumn::computed(&term.text, ty.clone(), origin));
             columns.len() - 1
@@ -180,16 +177,15 @@ impl<'a> Binding<'a> {
             let value = |constant: &Expr| Compiled::new(constant.clone(), &DFSchema::empty())?.value(self.execution);
             let constants = predicates.constants().iter().map(value).collect::<Result<Vec<_>>>()?;
             Ok(Requirement {
-                spellings: self.spellings(conjunct)?,
+                spellings: spellings(conjunct)?,
                 failure: Condition::All(predicates.conditions(&constants, columns)),
                 columns: (0..columns.len()).filter(is_read).map(Some).collect(),
             })
         };
         split_conjunction_owned(bound).into_iter().map(requirement).collect()
     }
+}
 
-    fn spellings(&self, expr: Expr) -> Result<Spellings> {
-        let simplifier = ExprSimplifier::new(SimplifyContext::builder().with_schema(self.schema.clone()).build());
-        Ok([simplifier.simplify(expr.clone())?, expr])
-    }
+fn spellings(expr: Expr) -> Result<Spellings> {
+    Ok([crate::operators::simplify(expr.clone())?.data, expr])
 }

@@ -171,7 +171,7 @@ impl Binder {
         }
         let otherwise = otherwise.and(Some(Box::new(results.remove(0))));
         let branches = conditions.into_iter().map(Box::new).zip(results.into_iter().map(Box::new)).collect();
-        Ok(Typing::case(Case::new(operand.map(Box::new), branches, otherwise), ty))
+        Ok(Typed::new(Expr::Case(Case::new(operand.map(Box::new), branches, otherwise)), ty))
     }
 
     /// The operand stays apart, to be evaluated once, if every branch compares it in the same form.

@@ -1,12 +1,8 @@
 //! Window definitions and their frames.
 
-use std::sync::Arc;
-
 use bennu_pg::{AggregateCall, CastContext, Error, Result, SortKey, Type, Typed, Window, bail, error};
-use datafusion::common::{DFSchema, ScalarValue};
-use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, WindowFrame, WindowFrameBound as Bound, WindowFrameUnits as Units, lit};
-use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use recursive::recursive;
 use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
 
@@ -193,8 +189,7 @@ fn is_backwards(frame: &WindowFrame) -> bool {
 }
 
 fn constant(offset: Expr) -> Result<ScalarValue> {
-    let context = SimplifyContext::builder().with_schema(Arc::new(DFSchema::empty())).build();
-    match ExprSimplifier::new(context).simplify(offset)? {
+    match crate::operators::simplify(offset)?.data {
         Expr::Literal(value, _) => Ok(value),
         _ => Err(Error::unsupported("a window frame whose offset is not a constant")),
     }

@@ -42,8 +42,11 @@ impl Subject {
                 (find_column(columns, &cast.expr).filter(|column| columns[*column].ty.is_integer())?, Form::AsDouble)
             }
             _ => {
-                let inner = Operand::of(expr).expr;
-                (find_column(columns, inner)?, Form::Wrapped { outer: expr.clone(), inner: inner.clone() })
+                let operand = Operand::of(expr);
+                let pads_alike =
+                    |column: &usize| operand.ignores_padding() == (columns[*column].collation() == Collation::PadSpace);
+                let column = find_column(columns, operand.expr).filter(pads_alike)?;
+                (column, Form::Wrapped { outer: expr.clone(), inner: operand.expr.clone() })
             }
         };
         let ty = &columns[column].ty;
