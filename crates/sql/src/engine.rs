@@ -126,6 +126,11 @@ impl Engine {
         off_the_runtime(move || store.close().sql()).await
     }
 
+    /// Whether the folder holds a store, sound or not. Opening any other folder makes a new one there.
+    pub fn exists(folder: &Path) -> bool {
+        Store::exists(folder)
+    }
+
     /// Reads and checks everything, and gives one line for each fault.
     pub async fn verify(&self) -> Result<Vec<String>> {
         let mut faults: Vec<_> = self.0.store.verify().await.sql()?.damage.iter().map(ToString::to_string).collect();

@@ -46,8 +46,21 @@ impl Table {
     }
 }
 
+/// The columns that `versions()`, `cells()` and `changes()` add.
+const RESERVED: [&str; 10] =
+    ["_ts", "_version", "_written", "_family", "_column", "_value", "_commit_ts", "_op", "_before", "_after"];
+
 impl DynamicColumn {
+    /// Refuses the names that no cell may have, declared or not.
+    pub fn check_name(name: &str) -> Result<()> {
+        if RESERVED.contains(&name) {
+            bail!(DuplicateColumn, "column name \"{name}\" conflicts with a system column name");
+        }
+        Ok(())
+    }
+
     pub fn new(table: &Table, family: Option<&str>, name: &str, ty: Type) -> Result<Self> {
+        Self::check_name(name)?;
         if ValueType::try_from(&ty.arrow_type()).is_err() {
             bail!(InvalidTableDefinition, "dynamic column \"{name}\" cannot have the type {ty}");
         }

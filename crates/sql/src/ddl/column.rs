@@ -8,35 +8,19 @@ use sqlparser::ast;
 use super::Change;
 use super::expression::{relabel, volatility};
 use crate::bind::{Clause, type_of};
-use crate::catalog::{Column, ColumnDefault, Family, Identity, Sequence, Table};
+use crate::catalog::{Column, ColumnDefault, DynamicColumn, Family, Identity, Sequence, Table};
 use crate::syntax::ddl::{ColumnDefinition, ColumnName, DefaultDefinition, SequenceOption};
 
 /// PostgreSQL's limit, which clients count on when they hold a column's number in 16 bits. Dropped columns count.
 const COLUMNS_MAX: u32 = 1600;
 
-/// The columns that `versions()`, `cells()` and `changes()` add, and PostgreSQL's own hidden ones.
-const RESERVED: [&str; 16] = [
-    "_ts",
-    "_version",
-    "_written",
-    "_family",
-    "_column",
-    "_value",
-    "_commit_ts",
-    "_op",
-    "_before",
-    "_after",
-    "ctid",
-    "tableoid",
-    "xmin",
-    "xmax",
-    "cmin",
-    "cmax",
-];
+/// PostgreSQL's own hidden columns.
+const SYSTEM_COLUMNS: [&str; 6] = ["ctid", "tableoid", "xmin", "xmax", "cmin", "cmax"];
 
 /// Refuses a name that another column of the family has, or that none may have.
 pub(super) fn check_name_is_free(table: &Table, family: usize, name: &str) -> Result<()> {
-    if RESERVED.contains(&name) {
+    DynamicColumn::check_name(name)?;
+    if SYSTEM_COLUMNS.contains(&name) {
         bail!(DuplicateColumn, "column name \"{name}\" conflicts with a system column name");
     }
     if table.columns.iter().any(|column| {

@@ -1,7 +1,7 @@
 //! Writing a table's rows again under a new definition.
 //!
 //! The present rows go through the row writer, which fills in defaults and indexes and checks the constraints. If the
-//! table keeps a history and each row keeps its identity, the rows are then laid down once more, version by version.
+//! table keeps a history and each row's new key follows from its old columns, the rows are then laid down once more, version by version.
 //!
 //! Invariant: both passes give the same present rows with the same `_ts`, so the indexes of the first fit the second.
 
@@ -68,23 +68,21 @@ impl Change<'_> {
             Some(conversion) => conversion.is_cast && column.generated().is_none(),
             None => old.column(column.id).is_some(),
         };
-        if !stamped
-            || !table.key_columns().all(|(_, column)| old.is_key(column.id) && is_carried(column))
-            || table.key.len() != old.key.len()
-        {
+        if !stamped || !table.key_columns().all(|(_, column)| is_carried(column)) {
             self.notice(format!("table \"{}\" has new keys, so each cell keeps only its newest version", old.name()));
             return Ok(());
         }
         let key: Vec<&Column> = table.key_columns().map(|(_, column)| column).collect();
         let (carried, computed): (Vec<&Column>, Vec<&Column>) =
-            table.columns.iter().filter(|column| !table.is_key(column.id)).partition(|column| is_carried(column));
+            (table.columns.iter().filter(|column| !table.is_key(column.id)))
+                .partition(|column| is_carried(column) && !old.is_key(column.id));
         let ids = |cells: &[&Column]| key.iter().chain(cells).map(|column| column.id).collect::<Vec<_>>();
 
-        let mut values: Vec<String> = key.iter().chain(&carried).filter_map(|column| value_of(column)).collect();
+        let (versions, mut values) = keyed_versions(&old, &name, &key, value_of);
+        values.extend(carried.iter().filter_map(|column| value_of(column)));
         values.push("_ts".to_owned());
         let old_labels = carried.iter().filter_map(|column| old.column(column.id)).map(|it| quote_literal(&it.label));
         values.extend(old_labels.map(|label| format!("{label} = ANY (_written)")));
-        let versions = format!("versions('{}')", old.oid());
         let versions = self.select(&before, &values, &versions, &table, &ids(&carried)).await?;
 
         let mut values: Vec<String> =
@@ -95,8 +93,9 @@ impl Change<'_> {
 
         self.editor.empty(&table).await?;
         let in_history = |error: Error| error.with_context("converting the older versions of a cell");
-        self.put_versions(&table, &carried, versions).await.map_err(in_history)?;
-        if computed.is_empty() { Ok(()) } else { self.put_versions(&table, &computed, present).await }
+        // The present goes first, since under a table's TTL an old version alone might be no row.
+        self.put_versions(&table, &computed, present).await?;
+        self.put_versions(&table, &carried, versions).await.map_err(in_history)
     }
 
     /// The first of the `values` are cast as if assigned to these columns of `table`.
@@ -135,6 +134,33 @@ impl Change<'_> {
         }
         Ok(())
     }
+}
+
+/// A FROM clause for the versions of the table `old`, and the value there of each column of the new `key`. Only a key
+/// is in every version, so any other column comes from the present row.
+fn keyed_versions(
+    old: &Table,
+    name: &str,
+    key: &[&Column],
+    value_of: impl Fn(&Column) -> Option<String>,
+) -> (String, Vec<String>) {
+    let (versions, values) = (format!("versions('{}')", old.oid()), key.iter().filter_map(|column| value_of(column)));
+    if key.iter().all(|column| old.is_key(column.id)) {
+        return (versions, values.collect());
+    }
+    let (mut outputs, mut matches, mut new_key) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, (_, column)) in old.key_columns().enumerate() {
+        let (label, equals) =
+            (quote_identifier(&column.label), if column.nullable { "IS NOT DISTINCT FROM" } else { "=" });
+        outputs.push(format!("{label} AS \"_old key {number}\""));
+        matches.push(format!("({label} {equals} \"_old key {number}\")"));
+    }
+    for (number, value) in values.enumerate() {
+        outputs.push(format!("{value} AS \"_new key {number}\""));
+        new_key.push(format!("\"_new key {number}\""));
+    }
+    let (outputs, matches) = (outputs.join(", "), matches.join(" AND "));
+    (format!("{versions} JOIN (SELECT {outputs} FROM {name}) AS \"_present row\" ON {matches}"), new_key)
 }
 
 /// Whether a cell can have older versions, or a stamp of its own that decides when it expires.

@@ -9,9 +9,11 @@ use super::Change;
 use crate::catalog::{Privilege, QualifiedName, Relation, Table};
 use crate::error::IntoSql;
 use crate::syntax::ddl::{LockStrength, SequenceOption};
+use crate::write;
 
 impl Change<'_> {
     pub async fn truncate(&mut self, names: &[QualifiedName], restart_identity: bool, cascade: bool) -> Result<()> {
+        write::refuse_under_scn(self.execution)?;
         let catalog = self.catalog().clone();
         let mut tables =
             names.iter().map(|name| catalog.resolve_table(&self.path, name)).collect::<Result<Vec<_>>>()?;

@@ -37,6 +37,7 @@ pub(super) enum Origin {
     Written,
     CellFamily,
     CellName,
+    CellIsDynamic,
     CellValue,
     Operation,
     RowBefore,
@@ -46,6 +47,10 @@ pub(super) enum Origin {
 }
 
 impl SourceColumn {
+    /// A hidden column of `cells()`. A column that is added later can have the name of dynamic cells, and erasing must
+    /// tell the two apart.
+    pub const IS_DYNAMIC: &str = "_column.is_dynamic";
+
     /// Only a key is sure to have no NULL: another column may have had one in the past, or no version at some time.
     fn stored(column: &Column, is_key: bool) -> Self {
         Self {
@@ -77,6 +82,7 @@ impl SourceColumn {
                 .chain([
                     extra("_family", Type::Text, Origin::CellFamily),
                     extra("_column", Type::Text, Origin::CellName),
+                    Self { hidden: true, ..extra(Self::IS_DYNAMIC, Type::Bool, Origin::CellIsDynamic) },
                 ])
                 .chain([stamp, version(), extra("_value", Type::Text, Origin::CellValue)])
                 .collect(),
@@ -172,6 +178,7 @@ impl Shaper {
             Origin::Term(_) => Vec::new(),
             Origin::CellFamily => vec![Field::CellColumn, Field::CellFamily],
             Origin::CellName => vec![Field::CellColumn, Field::CellName],
+            Origin::CellIsDynamic => vec![Field::CellColumn],
             Origin::CellValue => {
                 let declared = self.wanted_cells.iter().copied().map(Field::Column);
                 [Field::CellColumn, Field::CellValue].into_iter().chain(declared).collect()
@@ -189,6 +196,7 @@ impl Shaper {
             Origin::Written => return Ok(self.written(first.len(), others)),
             Origin::RowBefore | Origin::RowAfter => return self.rows_as_json(first, others),
             Origin::Dynamic(column) => return column.read(first.as_binary_view(), &self.session),
+            Origin::CellIsDynamic => return Ok(Arc::new(arrow::compute::is_null(first)?)),
             Origin::CellValue => self.cell_values(first, &others[0], &others[1..])?,
             Origin::CellFamily => {
                 let dynamic = others[0].as_primitive::<UInt32Type>().iter();

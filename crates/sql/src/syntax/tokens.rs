@@ -3,23 +3,30 @@
 //! Invariant: a token's place is on line 1, and its column counts characters from the start of the whole text. That is
 //! the position that PostgreSQL's errors carry, so no later stage needs the text to point into it.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use bennu_pg::{Result, bail, error};
-use sqlparser::tokenizer::{Location, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, TokenWithSpan, Tokenizer, TokenizerError};
 
 use super::dialect::{self, BennuDialect};
 use super::error::at;
 
-/// Room for several values of 10 MB, or for an IN list of millions.
+/// Room for several values of 10 MB.
 const STATEMENT_BYTES_MAX: usize = 64 << 20;
+/// Room for an IN list of a million. A token takes about 90 bytes, and sqlparser makes one even of each space.
+const TOKENS_MAX: usize = 4_000_000;
 
 pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
     if text.len() > STATEMENT_BYTES_MAX {
         bail!(ProgramLimitExceeded, "statement of {} bytes exceeds the limit of {STATEMENT_BYTES_MAX}", text.len());
     }
+    let Some(tokens) = tokenize_within_limit(text) else {
+        let error = error!(ProgramLimitExceeded, "statement exceeds the limit of {TOKENS_MAX} words, signs and spaces");
+        return Err(error.with_hint("Send many rows by COPY, and a long list as one array parameter."));
+    };
     let lines = LineStarts::of(text);
-    let tokens = Tokenizer::new(&BennuDialect, text)
-        .tokenize_with_location()
-        .map_err(|failure| at(error!(SyntaxError, "{}", failure.message), lines.flatten(failure.location)))?;
+    let tokens =
+        tokens.map_err(|failure| at(error!(SyntaxError, "{}", failure.message), lines.flatten(failure.location)))?;
     let mut tokens = dialect::rewrite(tokens);
     for token in &mut tokens {
         token.span.start = lines.flatten(token.span.start);
@@ -29,8 +36,24 @@ pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
     Ok(tokens)
 }
 
+/// `None` if there are too many. Unwinding is the only way to stop sqlparser's tokenizer before the end of the text.
+fn tokenize_within_limit(text: &str) -> Option<Result<Vec<TokenWithSpan>, TokenizerError>> {
+    let (mut tokens, mut count) = (Vec::new(), 0);
+    let counted = |token| {
+        count += 1;
+        if count > TOKENS_MAX { resume_unwind(Box::new(())) } else { token }
+    };
+    let mut tokenizer = Tokenizer::new(&BennuDialect, text);
+    match catch_unwind(AssertUnwindSafe(|| tokenizer.tokenize_with_location_into_buf_with_mapper(&mut tokens, counted)))
+    {
+        Ok(outcome) => Some(outcome.map(|()| tokens)),
+        Err(_) if count > TOKENS_MAX => None,
+        Err(panic) => resume_unwind(panic),
+    }
+}
+
 /// How many characters precede each line after the first.
-struct LineStarts(Vec<u64>);
+struct LineStarts(Vec<u32>);
 
 impl LineStarts {
     fn of(text: &str) -> Self {
@@ -39,6 +62,6 @@ impl LineStarts {
 
     fn flatten(&self, place: Location) -> Location {
         let before = (place.line as usize).checked_sub(2).and_then(|line| self.0.get(line));
-        Location::new(1, before.unwrap_or(&0) + place.column)
+        Location::new(1, u64::from(*before.unwrap_or(&0)) + place.column)
     }
 }

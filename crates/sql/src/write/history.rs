@@ -15,11 +15,11 @@ use super::proposal::Proposal;
 use super::rows::{Rows, sameness, take_all};
 use super::storage::{Cells, require_unchanged};
 use super::writer::RowWriter;
-use crate::catalog::{ColumnDefault, DynamicValues, Table};
+use crate::catalog::{ColumnDefault, DynamicColumn, DynamicValues, Table};
 use crate::error::IntoSql;
 
-/// DELETE FROM `versions()` or `cells()`. Its input is sorted by key, and has the key, `_ts`, then for cells `_family`
-/// and `_column`, and then what RETURNING gives.
+/// DELETE FROM `versions()` or `cells()`. Its input is sorted by key, and has the key, `_ts`, then for cells `_family`,
+/// `_column` and whether it is dynamic, and then what RETURNING gives.
 pub(super) struct Erasing {
     pub single_cells: bool,
     pub returns: bool,
@@ -49,8 +49,9 @@ impl Erasing {
         let (mut erasures, mut erased, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for version in 0..found.len() {
             let position = firsts.partition_point(|&first| first <= version) - 1;
-            let cell =
-                self.single_cells.then(|| named_cell(&storage.table, &rest[1], &rest[2], version)).transpose()?;
+            let is_dynamic = || rest[3].as_boolean().value(version);
+            let cell = self.single_cells.then(|| named_cell(&storage.table, &rest[1], &rest[2], version, is_dynamic()));
+            let cell = cell.transpose()?;
             if locked.state(position).present && seen.insert((position, stamps.value(version), cell.clone())) {
                 erasures.push(Erasure { position, stamp: Timestamp(stamps.value(version)), cell });
                 erased.push(version);
@@ -62,7 +63,7 @@ impl Erasing {
 
         writer.outcome.count += erased.len() as u64;
         if self.returns && !erased.is_empty() {
-            let returned = &rest[if self.single_cells { 3 } else { 1 }..];
+            let returned = &rest[if self.single_cells { 4 } else { 1 }..];
             writer.give(found.with(returned.to_vec()).take(&erased)?)?;
         }
         Ok(())
@@ -89,7 +90,7 @@ impl CellPuts {
         let [families, names, texts] = [self.family, self.column, self.value].map(|at| supplied.columns[at].clone());
         let (mut by_column, mut by_family) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
         for row in 0..supplied.len() {
-            match named_cell(&storage.table, &families, &names, row)? {
+            match named_cell(&storage.table, &families, &names, row, false)? {
                 CellId::Column(id) => {
                     by_column.entry(storage.table.position(id).unwrap_or_default()).or_default().push(row)
                 }
@@ -139,17 +140,17 @@ fn text_at(texts: &ArrayRef, row: usize) -> Option<&str> {
     texts.is_valid(row).then(|| texts.as_string_view().value(row))
 }
 
-/// The cell that a row names: a column if one is declared, and otherwise dynamic.
-fn named_cell(table: &Table, families: &ArrayRef, names: &ArrayRef, row: usize) -> Result<CellId> {
+/// The cell that a row names: a column if one is declared, unless it is known to be dynamic.
+fn named_cell(table: &Table, families: &ArrayRef, names: &ArrayRef, row: usize, is_dynamic: bool) -> Result<CellId> {
     let (Some(family), Some(name)) = (text_at(families, row), text_at(names, row)) else {
         bail!(NotNullViolation, "a cell's _family and _column cannot be null");
     };
     let family_id = table.dynamic_family(Some(family))?;
-    match table.find_column(Some(family), name)? {
+    match table.find_column(Some(family), name)?.filter(|_| !is_dynamic) {
         Some(column) if table.is_key(column.id) => {
             Err(error!(InvalidColumnReference, "key column \"{name}\" is not a cell"))
         }
         Some(column) => Ok(CellId::Column(column.id)),
-        None => Ok(CellId::Dynamic(family_id, name.into())),
+        None => DynamicColumn::check_name(name).map(|()| CellId::Dynamic(family_id, name.into())),
     }
 }

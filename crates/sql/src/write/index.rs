@@ -3,17 +3,18 @@
 //! Invariant: a row's entry is a function of the row as a read would now see it, and has the row's `_ts`. So every
 //! kind of write, back-dated ones and erasures too, maintains the index the same way: from the row before and after.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::datatypes::TimestampMicrosecondType;
 use bennu_pg::{Error, Result};
-use bennu_store::{LockedRows, RowLock};
+use bennu_store::{Isolation, LockedRows, RowLock};
 
 use super::formula::Expressions;
 use super::rows::{Rows, has_null, sameness};
 use super::rules::RowScope;
-use super::storage::{Cells, Storage, require_taken_in_snapshot};
+use super::storage::{Cells, Storage, concurrent, require_taken_in_snapshot};
 use super::violation::Violation;
 use crate::bind::Binder;
 use crate::catalog::{Index, IndexField, Lifetime, Table};
@@ -182,15 +183,33 @@ impl IndexWriter {
 
     /// Locks unique entries in order to write them. Those then present belong to other rows.
     pub async fn claim(&self, entries: &mut Rows, execution: &Execution) -> Result<LockedRows> {
-        if !self.goes_stale {
-            return self.storage.lock(entries, RowLock::NoKeyUpdate, execution).await;
+        let mode = if self.goes_stale { RowLock::Update } else { RowLock::NoKeyUpdate };
+        let mut locked = self.storage.lock(entries, mode, execution).await?;
+        if let Some(vanished) = self.storage.vanished(&locked, entries, execution)? {
+            Box::pin(self.require_free_in_snapshot(&vanished, execution)).await?;
         }
-        let mut locked = self.storage.lock(entries, RowLock::Update, execution).await?;
+        if !self.goes_stale {
+            return Ok(locked);
+        }
         let taken = entries.filter(|entry| locked.state(entry).present)?;
         let (_, holders) = self.holders(&locked, &taken, RowLock::Covered, execution).await?;
         let stale = taken.filter(|entry| holders.positions.binary_search(&entry).is_err())?;
+        if !stale.is_empty() && execution.transaction.isolation() != Isolation::ReadCommitted {
+            Box::pin(self.require_free_in_snapshot(&stale, execution)).await?;
+        }
         self.storage.delete(&mut locked, &stale, execution).await?;
         Ok(locked)
+    }
+
+    /// A unique value has one entry. To take it from a row that the snapshot still shows would hide that row from the
+    /// transaction's reads through the index.
+    async fn require_free_in_snapshot(&self, entries: &Rows, execution: &Execution) -> Result<()> {
+        let keys = entries.pick(&self.storage.key);
+        let seen = self.storage.visible(&keys, execution).await?;
+        let held = self.entries(&self.owner.visible(&seen.pick(&self.row_key), execution).await?, execution)?;
+        let (wanted, held) = (self.storage.rowkeys(&keys)?, self.storage.rowkeys(&held.pick(&self.storage.key))?);
+        let wanted: HashSet<_> = wanted.iter().collect();
+        if held.iter().any(|key| wanted.contains(&key)) { Err(concurrent("update")) } else { Ok(()) }
     }
 
     /// Locks the rows that the present entries `taken` point at, and gives those that still hold the entry's value.

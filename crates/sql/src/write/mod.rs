@@ -40,6 +40,7 @@ pub(crate) use formula::project;
 pub(crate) use load::Load;
 pub use locking::{LockedTable, Locking, lock_rows};
 pub(crate) use rows::Rows;
+pub(crate) use statement::refuse_under_scn;
 pub use statement::{BoundWrite, Written};
 pub(crate) use verify::verify_indexes;
 pub(crate) use violation::cut;

@@ -113,13 +113,21 @@ impl BoundWrite {
 
 /// Takes the table's lock for a write that the connection's settings allow.
 pub(super) async fn admit(rules: &Rules, takes_scn: bool, execution: &Execution) -> Result<()> {
-    if !takes_scn && execution.session.settings().current_scn.is_some() {
+    if !takes_scn {
+        refuse_under_scn(execution)?;
+    }
+    rules.storage.lock_table(execution).await
+}
+
+/// For a write that `bennu.current_scn` cannot stamp.
+pub(crate) fn refuse_under_scn(execution: &Execution) -> Result<()> {
+    if execution.session.settings().current_scn.is_some() {
         return Err(error!(FeatureNotSupported, "this write is not supported while bennu.current_scn is set")
             .with_hint(
                 "Only plain UPSERT, INSERT and COPY are, without _ts, and to a table with no ROW_TIMESTAMP column.",
             ));
     }
-    rules.storage.lock_table(execution).await
+    Ok(())
 }
 
 impl Step {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::TimestampMicrosecondType;
-use bennu_pg::{Result, error};
+use bennu_pg::{Error, Result, error};
 use bennu_store::rowkey::{KeySpec, Rowkeys};
 use bennu_store::{DynamicPut, FamilyId, Field, Isolation, LockedRows, Put, RowLock, RowState, TableLock, Wait};
 
@@ -96,6 +96,25 @@ impl Storage {
         Ok(rows)
     }
 
+    /// The rows of these keys that the transaction's queries see, which need not be the newest.
+    pub async fn visible(&self, keys: &[ArrayRef], execution: &Execution) -> Result<Rows> {
+        let (view, rowkeys) = (execution.transaction.view().untracked(), self.rowkeys(keys)?);
+        let rowkeys: Vec<_> = rowkeys.iter().flatten().collect();
+        Ok(Rows::of(view.get(self.table.storage, &rowkeys, &self.fields).await.sql()?))
+    }
+
+    /// Of locked rows, those that are gone but that a snapshot older than the statement may still show.
+    pub fn vanished(&self, locked: &LockedRows, rows: &Rows, execution: &Execution) -> Result<Option<Rows>> {
+        if execution.transaction.isolation() == Isolation::ReadCommitted {
+            return Ok(None);
+        }
+        let vanished = rows.filter(|row| {
+            let state = locked.state(rows.positions[row]);
+            !state.present && (state.changed || self.table.options.ttl != Lifetime::Forever)
+        })?;
+        Ok(Some(vanished).filter(|vanished| !vanished.is_empty()))
+    }
+
     /// Of rows read from the store, those that are there.
     pub fn present(&self, rows: &Rows) -> Result<Rows> {
         match rows.columns[self.stamp()].nulls() {
@@ -171,8 +190,11 @@ pub(super) fn require_unchanged(state: RowState, execution: &Execution) -> Resul
     if !state.changed || execution.transaction.isolation() == Isolation::ReadCommitted {
         return Ok(());
     }
-    let change = if state.present { "update" } else { "delete" };
-    Err(error!(SerializationFailure, "could not serialize access due to concurrent {change}"))
+    Err(concurrent(if state.present { "update" } else { "delete" }))
+}
+
+pub(super) fn concurrent(change: &str) -> Error {
+    error!(SerializationFailure, "could not serialize access due to concurrent {change}")
 }
 
 /// A SERIALIZABLE transaction may have seen that a key was free, so it cannot be told that a later commit took it.

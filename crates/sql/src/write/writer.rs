@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
+use arrow::compute::cast;
 use bennu_pg::{Error, Result};
 use bennu_store::{LockedRows, RowLock};
 use datafusion::execution::memory_pool::MemoryReservation;
@@ -16,7 +17,7 @@ use super::formula::Formula;
 use super::index::Clash;
 use super::rows::{Rows, sameness};
 use super::rules::Rules;
-use super::storage::{Cells, Storage, require_taken_in_snapshot};
+use super::storage::{Cells, Storage, concurrent, require_taken_in_snapshot};
 use crate::error::IntoSql;
 use crate::execute::Execution;
 
@@ -103,6 +104,7 @@ impl<'a> RowWriter<'a> {
         self.put(locked, &rows, Cells::always(written)).await?;
         self.outcome.count += rows.len() as u64;
         if self.rules.has_followers() || self.returning.is_some() {
+            self.report_expired(locked, &rows)?;
             let after = match self.storage.cells_expire {
                 true => self.read_back(locked, &rows)?,
                 false => self.storage.stamped(locked, rows)?,
@@ -134,6 +136,7 @@ impl<'a> RowWriter<'a> {
         }
         let before = before.map_or_else(|| self.storage.newest(locked, rows), Ok)?;
         self.put(locked, rows, cells).await?;
+        self.report_expired(locked, rows)?;
         self.settle(locked, &before, rows).await
     }
 
@@ -221,6 +224,13 @@ impl<'a> RowWriter<'a> {
     }
 
     pub async fn put(&self, locked: &mut LockedRows, rows: &Rows, cells: Cells<'_>) -> Result<()> {
+        // A new row hides the snapshot's row of its key, but not that row's entries, which reads would then find.
+        if !self.rules.indexes.is_empty()
+            && let Some(vanished) = self.storage.vanished(locked, rows, self.execution)?
+            && !Box::pin(self.storage.visible(&vanished.pick(&self.storage.key), self.execution)).await?.is_empty()
+        {
+            return Err(concurrent("delete"));
+        }
         self.storage.put(locked, rows, cells, &self.rules.stamps(rows)?, self.execution).await
     }
 
@@ -258,6 +268,18 @@ impl<'a> RowWriter<'a> {
             rows.columns.truncate(returning.width());
             self.unreported.push(rows);
         }
+    }
+
+    /// A write that is already expired succeeds and leaves no row to read back, so RETURNING gives it as it was written.
+    fn report_expired(&mut self, locked: &LockedRows, written: &Rows) -> Result<()> {
+        let is_gone = |position: &usize| !locked.state(*position).present;
+        if self.returning.is_some() && written.positions.iter().any(is_gone) {
+            let mut expired = written.filter(|row| is_gone(&written.positions[row]))?;
+            let stamp_type = expired.columns[self.storage.stamp()].data_type().clone();
+            expired.columns[self.storage.stamp()] = cast(&self.rules.stamps(&expired)?, &stamp_type)?;
+            self.report(expired);
+        }
+        Ok(())
     }
 
     /// Computes RETURNING for the rows written since the last call, in the order of the input.

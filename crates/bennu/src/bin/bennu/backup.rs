@@ -64,7 +64,7 @@ pub async fn back_up(BackupArguments { file: path, target }: BackupArguments) ->
 
 pub async fn restore(RestoreArguments { file: path, folder }: RestoreArguments) -> Result<ExitCode> {
     let (file, name, existed) = (files::open(&path)?, folder.data.display(), folder.data.exists());
-    if folder.require_data().is_ok() {
+    if folder.data.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(error!(ObjectInUse, "{name} is not empty")
             .with_hint("Restore into a new folder. Nothing is ever restored over other files."));
     }

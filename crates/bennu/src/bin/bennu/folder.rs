@@ -20,9 +20,9 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Refuses a folder that holds nothing. Opening would make a new store there, and a mistyped name would then pass.
+    /// Refuses a folder that holds no store. Opening would make a new one there, and a mistyped name would then pass.
     pub fn require_data(&self) -> Result<()> {
-        if !self.data.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        if !Engine::exists(&self.data) {
             bail!(UndefinedFile, "there is no Bennu data in {}", self.data.display());
         }
         Ok(())

@@ -12,6 +12,9 @@ pub enum Scope {
     Connection,
 }
 
+/// RESET returns a connection to the present, even if its connection string put it in the past.
+const CLEARED_BY_RESET: [&str; 2] = ["bennu.as_of", "bennu.current_scn"];
+
 /// A rollback, whole or to a savepoint, restores an earlier value of this.
 #[derive(Clone, Debug)]
 pub struct Scopes {
@@ -29,7 +32,8 @@ impl Scopes {
     /// With no `value`, resets the setting.
     pub fn set(&mut self, name: &str, value: Option<&str>, scope: Scope, session: &Arc<dyn Session>) -> Result<()> {
         let name = name.to_ascii_lowercase();
-        let value = value.unwrap_or_else(|| self.initial.get(&name).unwrap_or_default());
+        let initial = || self.initial.get(&name).ok().filter(|_| !CLEARED_BY_RESET.contains(&name.as_str()));
+        let value = value.or_else(initial).unwrap_or_default();
         self.in_force = self.in_force.with(&name, value, session)?;
         if scope == Scope::Transaction || name.starts_with("transaction_") {
             return Ok(());
@@ -44,6 +48,7 @@ impl Scopes {
     /// The running transaction keeps its modes.
     pub fn reset_all(&mut self, session: &Arc<dyn Session>) -> Result<()> {
         let running = std::mem::replace(self, Self::starting_from(self.initial.clone())).in_force;
+        CLEARED_BY_RESET.iter().try_for_each(|name| self.set(name, None, Scope::Connection, session))?;
         self.adopt_modes(&running, session)
     }
 

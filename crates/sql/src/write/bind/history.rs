@@ -13,6 +13,7 @@ use super::{BoundStep, Returning};
 use crate::bind::{Binder, Clause, OutputColumn, Scope};
 use crate::catalog::{Extent, Privilege, QualifiedName, Table};
 use crate::execute::Query;
+use crate::scan::SourceColumn;
 use crate::syntax::write::{Action, Delete, Insert, Present, Write};
 use crate::write::formula::project;
 use crate::write::history::{CellPuts, Erasing};
@@ -21,6 +22,7 @@ use crate::write::rules::Rules;
 use crate::write::statement::{Operation, Step};
 
 const CELL_COLUMNS: [&str; 3] = ["_family", "_column", "_value"];
+const CELL_IDENTITY: [&str; 3] = ["_family", "_column", SourceColumn::IS_DYNAMIC];
 
 pub(super) fn bind(binder: &mut Binder, write: &Write) -> Result<BoundStep> {
     let function = QualifiedName::from_ast(&write.target.name)?.name;
@@ -76,7 +78,7 @@ fn erase(binder: &mut Binder, write: &Write, delete: &Delete, single_cells: bool
     let (table, target) = (named_table(binder, write)?, &write.target);
     binder.require(table.oid(), Privilege::Delete, Extent::Whole);
     let versions = binder.from(None, &[from_item(&target.name, target.argument.as_ref(), target.alias.as_ref())])?;
-    let cell = if single_cells { &CELL_COLUMNS[..2] } else { &[] };
+    let cell = if single_cells { &CELL_IDENTITY[..] } else { &[] };
     let labels =
         table.key_columns().map(|(_, column)| column.label.as_str()).chain(["_ts"]).chain(cell.iter().copied());
     let column = |label| {
