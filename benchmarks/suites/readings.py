@@ -99,14 +99,12 @@ def run(setup: Setup) -> None:
         duck.execute(f"CREATE TABLE readings ({COLUMNS}); COPY readings FROM '{file}' (HEADER false); CHECKPOINT")
 
         report_scans("Scans", engines, rows)
-        for work, arguments in {
-            "COPY out": ["--command", "\\copy readings TO '/dev/null' WITH (FORMAT csv)"],
-            "SELECT of a fifth of the rows": [
-                *("--no-align", "--output=/dev/null", "--command"),
-                "SELECT * FROM readings WHERE host < '100200'",
-            ],
-        }.items():
-            against_rivals(work, [timed(server.psql, *arguments) for server in servers], duration)
+        copy_out = "\\copy readings TO '/dev/null' WITH (FORMAT csv)"
+        against_rivals("COPY out", [timed(server.psql, "--command", copy_out) for server in servers], duration)
+        # pgbench takes in the whole result, but unlike psql spends no time on printing it.
+        fifth = "SELECT * FROM readings WHERE host < '100200';"
+        selects = [1 / server.rate(fifth, 1, setup.seconds) for server in servers]
+        against_rivals("SELECT of a fifth of the rows", selects, duration)
 
         def rates(work: str, script: str, clients: int, mode: str = "prepared") -> None:
             figures = [server.rate(script, clients, setup.seconds, mode=mode) for server in servers]
