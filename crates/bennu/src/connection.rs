@@ -112,7 +112,11 @@ impl<'a> Call<'a> {
 
     async fn start(&mut self, sql: &str, parameters: &[ScalarValue]) -> pg::Result<Outcome> {
         let offered = parameters.iter().map(offered_type).collect::<pg::Result<Vec<_>>>()?;
-        let statement = self.connection.prepare(sql, &offered).await?;
+        let mut statement = self.connection.prepare(sql, &offered).await?;
+        if statement.awaits_tables() {
+            let text = |index: usize| Some(parameters.get(index)?.try_as_str()??.as_bytes());
+            statement = self.connection.name_tables(&statement, text).await?;
+        }
         let types = statement.parameter_types();
         if types.len() != parameters.len() {
             bail!(UndefinedParameter, "the statement takes {} parameters, but got {}", types.len(), parameters.len());

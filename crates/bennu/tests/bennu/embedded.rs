@@ -23,6 +23,7 @@ use crate::{Outcome, trials};
 trials![
     the_examples_run,
     parameters_take_their_own_type_or_that_of_their_place,
+    parameters_name_a_table_and_bound_its_history,
     a_result_has_its_schema_even_without_rows,
     a_transaction_with_a_failed_statement_does_not_commit,
     an_abandoned_call_leaves_nothing_behind,
@@ -74,6 +75,24 @@ async fn parameters_take_their_own_type_or_that_of_their_place() -> Outcome {
     }
     assert_eq!(text(&mut connection, "$1 + 1", &["one".into()]).await.unwrap_err().sqlstate(), "22P02");
     assert_eq!(text(&mut connection, "$1 + $2", &[1.into()]).await.unwrap_err().sqlstate(), "42P02");
+    Ok(())
+}
+
+async fn parameters_name_a_table_and_bound_its_history() -> Outcome {
+    let (_folder, _database, mut connection) = fixture().await?;
+    let history = "ALTER TABLE t SET VERSIONS = 3; UPSERT INTO t (k, v, _ts) VALUES (1, 'a', '2020-01-01'), (1, 'b', '2021-01-01')";
+    connection.execute_script(history).await?;
+    let cases: [(_, &[ScalarValue], _); 3] = [
+        ("SELECT v FROM versions($2) WHERE _version = $1", &["2".into(), "t".into()], "a"),
+        ("SELECT v FROM time_range($1, $2, $3)", &["public.t".into(), ScalarValue::Null, "2020-06-01".into()], "a"),
+        ("SELECT $1 || count(*) FROM cells($1::regclass)", &["t".into()], "t2"),
+    ];
+    for (query, parameters, expected) in cases {
+        assert_eq!(text(&mut connection, query, parameters).await?, expected, "{query}");
+    }
+    for (name, state) in [("nothing".into(), "42P01"), (ScalarValue::Null, "22004")] {
+        assert_eq!(text(&mut connection, "SELECT v FROM versions($1)", &[name]).await.unwrap_err().sqlstate(), state);
+    }
     Ok(())
 }
 

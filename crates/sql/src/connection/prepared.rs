@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use bennu_pg::{Result, Type, bail, error};
+use bennu_pg::{Result, SqlState, Type, bail, error};
 use datafusion::common::ScalarValue;
 use parking_lot::Mutex;
 use quick_cache::Weighter;
@@ -22,7 +22,7 @@ use crate::execute::{Execution, Query};
 use crate::syntax::cursor::CursorCommand;
 use crate::syntax::setting::Setting;
 use crate::syntax::shape::{Shape, shape};
-use crate::syntax::{self, Plannable, Statement};
+use crate::syntax::{self, Plannable, Statement, table_parameters};
 use crate::write::{self, BoundWrite};
 
 /// A bound statement takes some hundreds of bytes for each byte of its text, so this keeps a connection's cache to a
@@ -59,6 +59,8 @@ pub struct Prepared {
 pub(super) enum Preparer {
     /// It knows the columns, and would misread others.
     Client,
+    /// A parameter names one of its tables, so it serves only for [`Connection::name_tables`].
+    AwaitingTables,
     /// To run a simple query, whose columns are described with its rows.
     Connection,
 }
@@ -112,6 +114,11 @@ impl Prepared {
     /// `None` if it gives no rows.
     pub fn columns(&self) -> Option<&Arc<[OutputColumn]>> {
         self.columns.as_ref()
+    }
+
+    /// Whether a parameter names a table. Its types and columns are then unknown until [`Connection::name_tables`].
+    pub fn awaits_tables(&self) -> bool {
+        self.preparer == Preparer::AwaitingTables
     }
 
     /// The plan for this execution: the one kept, if it is still good.
@@ -194,7 +201,28 @@ impl Connection {
 
     /// Prepares one statement, or none. A type that is missing or `Unknown` is inferred.
     pub async fn prepare(&mut self, sql: &str, parameter_types: &[Type]) -> Result<Arc<Prepared>> {
-        let prepared = self.prepare_text(sql.into(), parameter_types).await;
+        let prepared = match self.prepare_text(sql.into(), parameter_types).await {
+            Err(error) if error.state == SqlState::FeatureNotSupported => awaiting_tables(sql, parameter_types).ok_or(error),
+            prepared => prepared,
+        };
+        self.failing_on_error(prepared)
+    }
+
+    /// Prepares a statement that [awaits tables](Prepared::awaits_tables), given the text of each parameter by its index.
+    pub async fn name_tables<'a>(
+        &mut self,
+        awaiting: &Prepared,
+        value: impl Fn(usize) -> Option<&'a [u8]>,
+    ) -> Result<Arc<Prepared>> {
+        let prepare = async {
+            let (mut tokens, mut types) = (syntax::tokenize(&awaiting.text)?, awaiting.parameter_types.clone());
+            for index in table_parameters::fill(&mut tokens, value)? {
+                types.resize(types.len().max(index + 1), Type::Unknown);
+                types[index] = Type::Text;
+            }
+            self.prepare_tree(awaiting.text.clone(), only_statement(tokens)?, &types, Preparer::Client).await
+        };
+        let prepared = Box::pin(prepare).await;
         self.failing_on_error(prepared)
     }
 
@@ -333,6 +361,19 @@ impl Connection {
             bound: Mutex::new(bound.map(Arc::new)),
         }))
     }
+}
+
+/// `None` unless a parameter names a table.
+fn awaiting_tables(sql: &str, parameter_types: &[Type]) -> Option<Arc<Prepared>> {
+    let tokens = syntax::tokenize(sql).ok().filter(|tokens| !table_parameters::find(tokens).is_empty())?;
+    Some(Arc::new(Prepared {
+        text: sql.into(),
+        statement: only_statement(tokens).ok()?,
+        parameter_types: parameter_types.to_vec(),
+        columns: None,
+        preparer: Preparer::AwaitingTables,
+        bound: Mutex::new(None),
+    }))
 }
 
 fn only_statement(tokens: Vec<TokenWithSpan>) -> Result<Option<Arc<Statement>>> {

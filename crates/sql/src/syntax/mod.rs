@@ -12,6 +12,7 @@ pub mod dialect;
 pub mod error;
 pub mod setting;
 pub mod shape;
+pub mod table_parameters;
 mod tokens;
 pub mod utility;
 pub mod words;

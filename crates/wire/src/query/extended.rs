@@ -68,13 +68,16 @@ impl Conversation<'_> {
         self.client.socket.send(ParseComplete::new())
     }
 
-    pub(super) fn bind(&mut self, bind: Bind) -> Result<()> {
+    pub(super) async fn bind(&mut self, bind: Bind) -> Result<()> {
         let portal_name = bind.portal_name.unwrap_or_default();
         if !portal_name.is_empty() && self.portals.by_name.contains_key(&portal_name) {
             bail!(DuplicateCursor, "cursor \"{portal_name}\" already exists");
         }
         let statement_name = bind.statement_name.unwrap_or_default();
-        let statement = self.connection.recall(&statement_name)?;
+        let mut statement = self.connection.recall(&statement_name)?;
+        if statement.awaits_tables() {
+            statement = self.connection.name_tables(&statement, |index| bind.parameters.get(index)?.as_deref()).await?;
+        }
         let types = statement.parameter_types();
         if bind.parameters.len() != types.len() {
             bail!(
@@ -112,6 +115,10 @@ impl Conversation<'_> {
         let (columns, formats): (Option<&Arc<[OutputColumn]>>, _) = match describe.target_type {
             TARGET_TYPE_BYTE_STATEMENT => {
                 statement = self.connection.recall(&name)?;
+                if statement.awaits_tables() {
+                    let refusal = Error::unsupported("describing a statement before the parameter that names its table");
+                    return Err(refusal.with_hint("The table decides the columns. Write its name as a quoted literal."));
+                }
                 socket.send(ParameterDescription::new(statement.parameter_types().iter().map(Type::oid).collect()))?;
                 (statement.columns(), &Formats::TEXT)
             }

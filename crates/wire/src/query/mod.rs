@@ -117,7 +117,7 @@ impl<'a> Conversation<'a> {
         match frame.decode()? {
             Request::Query(query) => self.simple_query(&query.query).await,
             Request::Parse(parse) => self.parse(parse).await,
-            Request::Bind(bind) => self.bind(bind),
+            Request::Bind(bind) => self.bind(bind).await,
             Request::Describe(describe) => self.describe(describe),
             Request::Execute(execute) => self.execute(execute).await,
             Request::Close(close) => self.close(close),
