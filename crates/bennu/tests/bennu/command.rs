@@ -19,6 +19,7 @@ trials![
     slow_statements_are_logged_without_passwords,
     a_window_past_the_memory_is_refused,
     a_bad_size_is_refused,
+    reset_clears_a_past_that_the_connection_string_set,
 ];
 
 /// Runs `bennu sql` on a new folder.
@@ -105,6 +106,7 @@ async fn copy_goes_through_standard_input_and_output() -> Outcome {
 
 async fn verify_tells_a_sound_folder_from_a_damaged_or_missing_one() -> Outcome {
     let folder = TempDir::new()?;
+    std::fs::write(folder.path().join("notes.txt"), "")?;
     assert!(Finished::run(&mut bennu("verify", &folder), b"").await?.complaint().contains("no Bennu data"));
 
     let fill = "CREATE TABLE t (k INT PRIMARY KEY, v TEXT); INSERT INTO t SELECT k, md5(k::text) FROM generate_series(1, 3000) k";
@@ -173,6 +175,21 @@ async fn a_bad_size_is_refused() -> Outcome {
     for (size, cause) in [("256", "a number and a unit"), ("2 apples", "a number and a unit"), ("1kB", "at least")] {
         let refused = sql(&["--memory", size], "").await?;
         assert!(!refused.status.success() && refused.stderr.contains(cause), "{refused:?}");
+    }
+    Ok(())
+}
+
+async fn reset_clears_a_past_that_the_connection_string_set() -> Outcome {
+    let folder = TempDir::new()?;
+    let mut server = Server::start(&mut serve(&folder)).await?;
+    for (name, value) in [("bennu.current_scn", "1000"), ("bennu.as_of", "2020-01-01")] {
+        server.config.options(format!("-c {name}={value} -c lock_timeout=5s"));
+        for reset in [name, "ALL"] {
+            let client = server.connect().await?;
+            client.batch_execute(&format!("RESET {reset}")).await?;
+            let row = client.query_one("SELECT current_setting($1), current_setting('lock_timeout')", &[&name]).await?;
+            assert_eq!((row.get(0), row.get(1)), ("", "5s"));
+        }
     }
     Ok(())
 }

@@ -7,6 +7,8 @@ mod command;
 mod crashes;
 mod embedded;
 mod files;
+#[path = "../../../store/tests/store/fuzz.rs"]
+mod fuzz;
 mod process;
 mod scripts;
 mod writes;

@@ -69,7 +69,7 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
-fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for entry in folder.read_dir().expect("the folder of scripts is readable") {
         match entry.expect("the folder of scripts is readable").path() {

@@ -1,6 +1,7 @@
-//! What scripts cannot say about writing: COPY's bytes, random histories, and real races.
+//! What scripts cannot say about writing: COPY's bytes, fuzzed input, random histories, and real races.
 
 mod copy;
+mod fuzzed;
 mod indexes;
 mod races;
 
@@ -13,7 +14,7 @@ use libtest_mimic::Trial;
 use tempfile::TempDir;
 
 pub fn trials() -> Vec<Trial> {
-    [copy::trials(), indexes::trials(), races::trials()].into_iter().flatten().collect()
+    [copy::trials(), fuzzed::trials(), indexes::trials(), races::trials()].into_iter().flatten().collect()
 }
 
 struct Database {

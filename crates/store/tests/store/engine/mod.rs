@@ -1,5 +1,6 @@
 //! The store as a whole, through tables of integers: column 0 is the key.
 
+mod backups;
 mod crashes;
 mod folder;
 mod isolation;

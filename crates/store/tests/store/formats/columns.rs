@@ -3,6 +3,7 @@
 use bennu_store::column::{BloomFilter, Compression, KeyHash, Summary, decode, encode};
 
 use super::*;
+use crate::fuzz;
 
 const COMPRESSIONS: [Compression; 4] = [Compression::Measured, Compression::None, Compression::Lz4, Compression::Zstd];
 
@@ -107,6 +108,22 @@ fn damaged_bytes_give_an_error_or_a_valid_array() {
                     decoded.to_data().validate_full().unwrap();
                 }
             }
+        }
+    }
+}
+
+#[test]
+fn fuzzed_bytes_give_an_error_or_a_valid_array() {
+    let (random, spares) = (&mut StdRng::seed_from_u64(7), fuzz::spare_bytes());
+    let mut arrays: Vec<_> = all_types().iter().cycle().take(60).map(|of| random_column(of, 80, random)).collect();
+    arrays.extend(shaped_columns(300).into_iter().map(|(_, array, _)| array));
+    let encodings = arrays.iter().flat_map(|array| COMPRESSIONS.map(|way| (array, encode(array, way).unwrap())));
+    let encodings: Vec<_> = encodings.collect();
+    for (round, mut random) in fuzz::rounds(20_000) {
+        let (array, bytes) = encodings.choose(&mut random).unwrap();
+        if let Ok(decoded) = decode(&fuzz::mutate(bytes, &spares, &mut random), array.data_type(), array.len()) {
+            assert_eq!((decoded.len(), decoded.data_type()), (array.len(), array.data_type()), "round {round}");
+            decoded.to_data().validate_full().unwrap_or_else(|error| panic!("round {round}: {error}"));
         }
     }
 }
