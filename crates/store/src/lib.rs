@@ -16,6 +16,7 @@ pub mod column;
 mod commit;
 pub mod disk;
 mod error;
+mod inspection;
 mod layer;
 mod lock;
 mod options;
@@ -30,6 +31,7 @@ pub mod value;
 
 pub use commit::{Counter, CounterId, Durability};
 pub use error::{Error, Result};
+pub use inspection::{CacheStatistics, UpkeepStatistics};
 pub use lock::{RowLock, TableLock, Wait};
 pub use options::Options;
 pub use read::{

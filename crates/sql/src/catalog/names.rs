@@ -133,6 +133,9 @@ impl Catalog {
             let schemas = self.searched_schemas(path, true);
             return Ok(schemas.iter().find_map(|schema| self.relation_in(schema.oid, &name.name)));
         };
+        if schema == "bennu" && self.find_schema(path, schema).is_none() {
+            return Ok(self.relation_in(oids::PG_CATALOG, &format!("{}{}", crate::system::BENNU_PREFIX, name.name)));
+        }
         let Some(schema) = self.find_schema(path, schema) else { return Ok(None) };
         let relation = self.relation_in(schema.oid, &name.name);
         if relation.is_some() && schema.temporary_for.is_some_and(|backend| backend != path.backend) {

@@ -9,6 +9,7 @@
 
 mod absent;
 mod acl;
+mod bennu;
 mod cell;
 mod comments;
 mod definition;
@@ -23,6 +24,7 @@ mod viewer;
 
 use std::sync::LazyLock;
 
+pub use bennu::PREFIX as BENNU_PREFIX;
 pub use functions::register;
 pub use names::{object_name, object_oid};
 pub use provider::{columns, scan};
@@ -31,7 +33,11 @@ pub use table::SystemTable;
 /// Every table and view of the two system schemas.
 pub fn tables() -> &'static [SystemTable] {
     static TABLES: LazyLock<Vec<SystemTable>> = LazyLock::new(|| {
-        pg_catalog::tables().into_iter().chain(information_schema::tables()).chain(absent::tables()).collect()
+        [pg_catalog::tables(), information_schema::tables(), bennu::tables()]
+            .into_iter()
+            .flatten()
+            .chain(absent::tables())
+            .collect()
     });
     &TABLES
 }

@@ -37,7 +37,7 @@ pub fn scan(relation: &Relation, qualifier: impl Into<TableReference>) -> Result
     Ok(LogicalPlanBuilder::scan(qualifier, provider_as_source(provider), None)?.build()?)
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Computed {
     relation: Relation,
     schema: SchemaRef,
@@ -87,7 +87,14 @@ impl TableProvider for Computed {
         let execution =
             Execution::of(state).ok_or_else(|| Error::internal("a catalog was read outside a statement"))?;
         let projection = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
-        let rows = self.rows(&Viewer::new(execution), &projection)?;
+        let rows = if self.relation.name().starts_with(super::BENNU_PREFIX) {
+            // These may wait for the disk.
+            let this = self.clone();
+            let task = tokio::task::spawn_blocking(move || this.rows(&Viewer::new(execution), &projection));
+            task.await.map_err(Error::internal)??
+        } else {
+            self.rows(&Viewer::new(execution), &projection)?
+        };
         let schema = rows.schema();
         Ok(MemorySourceConfig::try_new_exec(&[vec![rows]], schema, None)?)
     }

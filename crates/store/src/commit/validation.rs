@@ -10,8 +10,8 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::{Commit, Log, Storage};
-use crate::layer::{Block, Chunk, Reader, Run, Selection, Stack, Window};
-use crate::read::{Plan, Shape};
+use crate::layer::{Reader, Stack, Window};
+use crate::read::{Count, Plan};
 use crate::rowkey::Span;
 use crate::table::Snapshot;
 use crate::{Error, Order, Result, TableId, TimeRange, Timestamp};
@@ -91,16 +91,4 @@ fn any_change(stack: Stack, spans: Vec<Span>, since: Timestamp, reader: &Reader)
         }
     }
     Ok(false)
-}
-
-struct Count;
-
-impl Shape for Count {
-    fn wants(&self, _: &Run, _: &Block) -> bool {
-        true
-    }
-
-    fn chunk(&self, selection: Selection, _: bool, _: &Reader) -> Result<Chunk> {
-        Ok(Chunk { rows: selection.len(), ..Chunk::empty() })
-    }
 }

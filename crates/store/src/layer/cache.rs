@@ -4,6 +4,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::array::ArrayRef;
 use quick_cache::Weighter;
@@ -11,7 +12,7 @@ use quick_cache::sync::Cache;
 
 use super::{Part, Section};
 use crate::disk::{ObjectId, Objects};
-use crate::{Error, Result, Timestamp};
+use crate::{CacheStatistics, Error, Result, Timestamp};
 
 /// A typical entry: one column of a block. It only sizes the cache's tables.
 const ENTRY_BYTES: usize = 32 << 10;
@@ -44,11 +45,26 @@ impl Weighter<Key, Entry> for Bytes {
     }
 }
 
-pub(crate) struct BlockCache(Cache<Key, Entry, Bytes>);
+pub(crate) struct BlockCache {
+    entries: Cache<Key, Entry, Bytes>,
+    hits: AtomicU64,
+    misses: AtomicU64,
+}
 
 impl BlockCache {
     pub fn new(bytes: usize) -> Self {
-        Self(Cache::with_weighter((bytes / ENTRY_BYTES).max(1), bytes as u64, Bytes))
+        let entries = Cache::with_weighter((bytes / ENTRY_BYTES).max(1), bytes as u64, Bytes);
+        Self { entries, hits: AtomicU64::new(0), misses: AtomicU64::new(0) }
+    }
+
+    pub fn statistics(&self) -> CacheStatistics {
+        CacheStatistics {
+            capacity_bytes: self.entries.capacity(),
+            bytes: self.entries.weight(),
+            entries: self.entries.len() as u64,
+            hits: self.hits.load(Relaxed),
+            misses: self.misses.load(Relaxed),
+        }
     }
 }
 
@@ -107,12 +123,15 @@ impl Reader<'_> {
     }
 
     fn get(&self, key: Key) -> Option<Entry> {
-        (self.reach != Reach::DiskOnly).then(|| self.cache.0.get(&key))?
+        let entry = (self.reach != Reach::DiskOnly).then(|| self.cache.entries.get(&key))??;
+        self.cache.hits.fetch_add(1, Relaxed);
+        Some(entry)
     }
 
     fn insert(&self, key: Key, entry: Entry) {
         if self.reach != Reach::DiskOnly {
-            self.cache.0.insert(key, entry);
+            self.cache.misses.fetch_add(1, Relaxed);
+            self.cache.entries.insert(key, entry);
         }
     }
 }

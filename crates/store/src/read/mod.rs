@@ -5,6 +5,7 @@
 //! takes from its sources in turn, or merges them if order is wanted. Flushes and compactions are walks too.
 
 mod changes;
+mod count;
 mod cursor;
 mod dynamic;
 mod estimate;
@@ -17,6 +18,7 @@ mod source;
 mod view;
 mod walk;
 
+pub(crate) use count::Count;
 pub use cursor::Cursor;
 pub(crate) use cursor::to_batch;
 pub use estimate::TableStatistics;

@@ -19,6 +19,10 @@ pub(super) struct Replacement {
 }
 
 impl Replacement {
+    pub fn bytes(&self) -> u64 {
+        self.new.as_ref().map_or(0, Run::stored_bytes)
+    }
+
     pub fn apply(&self, snapshot: &mut Snapshot) {
         if let Ok(table) = snapshot.table_mut(self.table) {
             table.replace(&self.old, self.new.clone(), self.forgotten);
@@ -52,6 +56,7 @@ impl Shared {
         for (id, table) in sealed.tables.iter() {
             for place in (0..table.sealed.len()).filter(|place| table.sealed[*place].as_run().is_none()) {
                 let replacement = self.merge(*id, table, place..place + 1, None, now)?;
+                self.upkeep.flushes.add(replacement.bytes());
                 replacement.apply(&mut next.snapshot);
                 self.log.publish(&mut self.log.tail(), |snapshot| replacement.apply(snapshot));
             }

@@ -63,6 +63,7 @@ impl Shared {
         let leaves_orphans = runs.start == 0 && table.definition.retention.ends_rows();
         let owner = owner.filter(|_| runs.len() == table.sealed.len());
         let replacement = self.merge(id, &table, runs, owner, now)?;
+        self.upkeep.compactions.add(replacement.bytes());
 
         let mut checkpoint = self.upkeep.checkpoint.lock();
         let mut next = checkpoint.clone();

@@ -15,7 +15,7 @@ mod rewrite;
 mod verify;
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -27,7 +27,7 @@ pub(crate) use rewrite::Rewrite;
 pub use verify::Verification;
 
 use crate::store::Shared;
-use crate::{Error, Result, TableId};
+use crate::{Error, Result, TableId, UpkeepStatistics};
 
 /// How often the threads look for work that time alone has made due.
 const ROUND: Duration = Duration::from_secs(1);
@@ -47,6 +47,26 @@ pub(crate) struct Upkeep {
     flusher: Alarm,
     compactor: Alarm,
     stopping: AtomicBool,
+    flushes: Tally,
+    compactions: Tally,
+}
+
+/// How often layers were written as a run, and the bytes of those runs.
+#[derive(Default)]
+struct Tally {
+    count: AtomicU64,
+    bytes: AtomicU64,
+}
+
+impl Tally {
+    fn add(&self, bytes: u64) {
+        self.count.fetch_add(1, Ordering::Relaxed);
+        self.bytes.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    fn read(&self) -> [u64; 2] {
+        [&self.count, &self.bytes].map(|total| total.load(Ordering::Relaxed))
+    }
 }
 
 impl Upkeep {
@@ -57,6 +77,8 @@ impl Upkeep {
             flusher: Alarm::default(),
             compactor: Alarm::default(),
             stopping: AtomicBool::new(false),
+            flushes: Tally::default(),
+            compactions: Tally::default(),
         }
     }
 
@@ -115,6 +137,20 @@ impl Shared {
             && !self.upkeep.is_stopping()
         {
             std::thread::sleep(STALL_PAUSE);
+        }
+    }
+
+    pub fn upkeep_statistics(&self) -> UpkeepStatistics {
+        let [flushes, flushed_bytes] = self.upkeep.flushes.read();
+        let [compactions, compacted_bytes] = self.upkeep.compactions.read();
+        UpkeepStatistics {
+            unflushed_bytes: self.log.tail().bytes as u64,
+            flushes,
+            flushed_bytes,
+            compactions,
+            compacted_bytes,
+            is_compacting: self.upkeep.compacting.is_locked(),
+            failure: self.objects.check_writable().err(),
         }
     }
 
