@@ -6,13 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .measure import Setup
-from .suites import bank, growth, history, readings, tpch
+from .suites import bank, growth, history, phoenix, readings, tpch
 
 SUITES: dict[str, Callable[[Setup], None]] = {
     "readings": readings.run,
     "bank": bank.run,
     "tpch": tpch.run,
     "history": history.run,
+    "phoenix": phoenix.run,
     "growth": growth.run,
 }
 
