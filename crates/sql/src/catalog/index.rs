@@ -125,17 +125,38 @@ impl Index {
 
     /// The columns that the terms, INCLUDE and WHERE read, perhaps with repeats.
     pub fn columns_read(&self) -> impl Iterator<Item = ColumnId> {
+        self.columns_compared().chain(self.include.iter().copied())
+    }
+
+    /// The same, without INCLUDE.
+    pub fn columns_compared(&self) -> impl Iterator<Item = ColumnId> {
         let terms = self.keys.iter().flat_map(|key| match &key.term {
             IndexTerm::Column(id) => std::slice::from_ref(id),
             IndexTerm::Expression(expression, _) => &expression.columns,
         });
-        terms.chain(&self.include).chain(self.predicate.iter().flat_map(|predicate| &predicate.columns)).copied()
+        terms.chain(self.predicate.iter().flat_map(|predicate| &predicate.columns)).copied()
     }
 
     /// Whether it reads a column under a family's TTL. An entry outlives such a value, so it cannot be trusted alone.
     pub fn goes_stale(&self, table: &Table) -> bool {
-        let cells = self.columns_read().filter(|id| !table.is_key(*id));
-        cells.filter_map(|id| table.column(id)).any(|column| table.family_of(column).ttl != Lifetime::Forever)
+        self.columns_read().any(|id| table.expires(id))
+    }
+
+    /// The terms that are columns under a family's TTL, each with its place in the key. Once such a value has expired
+    /// its entry is left behind, so the index is never asked for a NULL in one of these places.
+    pub fn expiring_terms(&self, table: &Table) -> impl Iterator<Item = (usize, ColumnId)> {
+        self.keys.iter().enumerate().filter_map(move |(level, key)| match key.term {
+            IndexTerm::Column(id) if table.expires(id) => Some((level, id)),
+            _ => None,
+        })
+    }
+
+    /// How long an entry outlives its stamp. No cell is newer than its row, so by then the row or a term has expired.
+    fn lifetime(&self, table: &Table) -> Lifetime {
+        let columns = self.expiring_terms(table).filter_map(|(_, id)| table.column(id));
+        let unspared = columns.filter(|it| table.family_spec(it.family, table.family_of(it)).min_versions == 0);
+        let lifetimes = unspared.map(|column| table.family_of(column).ttl).chain([table.options.ttl]);
+        lifetimes.filter(|it| *it != Lifetime::Forever).min_by_key(|it| it.duration()).unwrap_or(Lifetime::Forever)
     }
 
     /// Its terms and then what it includes, numbered and named as `pg_attribute` shows them.
@@ -200,7 +221,7 @@ impl Index {
             columns,
             options: TableOptions {
                 salt_buckets: self.salt_buckets,
-                ttl: table.options.ttl,
+                ttl: self.lifetime(table),
                 // Reads of the past go to the table itself.
                 lookback: Lifetime::Micros(0),
                 ..TableOptions::default()

@@ -256,6 +256,11 @@ impl Table {
         self.key.iter().any(|part| part.column == id)
     }
 
+    /// Whether the column is under a family's TTL.
+    pub fn expires(&self, id: ColumnId) -> bool {
+        !self.is_key(id) && self.column(id).is_some_and(|column| self.family_of(column).ttl != Lifetime::Forever)
+    }
+
     pub fn row_timestamp(&self) -> Option<&Column> {
         self.key_columns().find(|(part, _)| part.row_timestamp).map(|(_, column)| column)
     }

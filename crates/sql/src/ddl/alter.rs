@@ -82,13 +82,12 @@ impl Change<'_> {
         let Relation::Table(_) = relation else {
             return options.iter().try_for_each(|option| self.accept_tuning(option));
         };
-        let mut table = self.draft(relation.oid())?;
-        let stale: Vec<_> = table.indexes.iter().filter(|index| index.goes_stale(&table)).cloned().collect();
+        let (old, mut table) = (self.table(relation.oid())?, self.draft(relation.oid())?);
         self.apply_options(&mut table, &options, false)?;
         let table = self.put_table(table).await?;
-        for index in &stale {
-            // From now on its entries will be trusted.
-            if !index.goes_stale(&table) {
+        for index in &table.indexes {
+            // From now on its copies of that column will be trusted.
+            if index.columns_read().any(|id| old.expires(id) && !table.expires(id)) {
                 self.refill(&table, index).await?;
             }
         }

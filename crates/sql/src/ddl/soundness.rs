@@ -41,6 +41,9 @@ fn check_key(table: &Table) -> Result<()> {
     if table.options.multi_tenant && table.key.len() < 2 {
         bail!(InvalidTableDefinition, "a MULTI_TENANT table needs a key of the tenant and at least one more column");
     }
+    if let Some(tenant) = table.tenant_column().filter(|column| column.generated().is_some()) {
+        bail!(InvalidTableDefinition, "the tenant column \"{}\" cannot be generated", tenant.name);
+    }
     for (part, column) in table.key_columns() {
         check_key_type(column)?;
         if column.family != 0 {
@@ -72,10 +75,7 @@ fn check_key_type(column: &Column) -> Result<()> {
 
 /// Expiry is not a write, so nothing that a write must check or compute may depend on it.
 fn check_expiry(catalog: &Catalog, table: &Table) -> Result<()> {
-    let expires = |table: &Table, id: &ColumnId| {
-        !table.is_key(*id) && table.column(*id).is_some_and(|column| table.family_of(column).ttl != Lifetime::Forever)
-    };
-    if let Some(column) = table.columns.iter().find(|column| !column.nullable && expires(table, &column.id)) {
+    if let Some(column) = table.columns.iter().find(|column| !column.nullable && table.expires(column.id)) {
         bail!(InvalidTableDefinition, "column \"{}\" must be nullable, since its family has a TTL", column.label);
     }
     let terms = table.indexes.iter().flat_map(|index| &index.keys).filter_map(|key| match &key.term {
@@ -87,12 +87,12 @@ fn check_expiry(catalog: &Catalog, table: &Table) -> Result<()> {
         .chain(table.columns.iter().filter_map(Column::generated));
     let mut read = (expressions.flat_map(|expression| &expression.columns))
         .chain(table.foreign_keys().flat_map(|(_, key)| &key.columns));
-    if read.any(|id| expires(table, id)) {
+    if read.any(|id| table.expires(*id)) {
         return Err(Error::unsupported("a column under a family's TTL in an expression, a CHECK or a foreign key"));
     }
 
     let can_vanish = |parent: &Table, key: &ForeignKey| {
-        parent.options.ttl != Lifetime::Forever || key.parent_columns.iter().any(|id| expires(parent, id))
+        parent.options.ttl != Lifetime::Forever || key.parent_columns.iter().any(|id| parent.expires(*id))
     };
     let parent_of = |key: &ForeignKey| {
         if key.parent == table.oid() { Some(table) } else { catalog.table(key.parent).map(Arc::as_ref) }

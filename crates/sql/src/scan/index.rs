@@ -16,7 +16,7 @@ use super::filter::Check;
 use super::pushdown::{Condition, KeyTree, Narrowing, Predicates, ValueSet};
 use super::shape::Origin;
 use crate::bind::{Clause, Scope};
-use crate::catalog::{Expression, Index, IndexField, IndexTerm, Lifetime, Table};
+use crate::catalog::{Expression, Index, IndexField, Table};
 use crate::execute::{Compiled, Execution};
 
 pub(super) struct Indexes {
@@ -96,11 +96,9 @@ impl IndexEntries {
         let copy_of = |id| fields().find(|(field, _)| **field == IndexField::Column(id)).map(|(_, copy)| copy.id);
         let requirements =
             binding.zip(index.predicate.as_ref()).map(|(it, condition)| it.requirements(condition, columns));
-        let expiring = index.keys.iter().enumerate().filter_map(|(level, key)| {
-            let IndexTerm::Column(id) = key.term else { return None };
+        let expiring = index.expiring_terms(table).filter_map(|(level, id)| {
             let column = columns.iter().position(|column| column.id == Some(id))?;
-            let expires = !table.is_key(id) && table.family_of(table.column(id)?).ttl != Lifetime::Forever;
-            expires.then_some(ExpiringPart { level, in_table: id, column })
+            Some(ExpiringPart { level, in_table: id, column })
         });
         Ok(Self {
             goes_stale: index.goes_stale(table),

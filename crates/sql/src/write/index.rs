@@ -29,7 +29,7 @@ pub(super) struct IndexWriter {
     sources: Vec<Source>,
     values: Vec<usize>,
     /// Where an entry holds its row's key.
-    row_key: Vec<usize>,
+    pub row_key: Vec<usize>,
     goes_stale: bool,
 }
 

@@ -1,6 +1,7 @@
 //! Checks that each index holds exactly the entries that its table's rows call for.
 //!
-//! Both sides are reduced to a sum of hashes, which needs neither memory nor a sort.
+//! Both sides are reduced to a sum of hashes, which needs neither memory nor a sort. An index that copies a column under
+//! a family's TTL only leads readers to rows, so there it is the entries' keys and rows that must be right.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -11,18 +12,17 @@ use futures::TryStreamExt;
 
 use super::fill::all_rows;
 use super::index::IndexWriter;
-use super::rows::Rows;
+use super::rows::{Rows, has_null};
 use crate::catalog::Table;
+use crate::error::IntoSql;
 use crate::execute::Execution;
 
 /// One line for each index of the database that disagrees with its table.
 pub(crate) async fn verify_indexes(execution: &Execution) -> Result<Vec<String>> {
     let mut faults = Vec::new();
     for table in execution.catalog.tables().collect::<Vec<_>>() {
-        for index in table.indexes.iter().filter(|index| !index.goes_stale(table)).collect::<Vec<_>>() {
-            let writer = IndexWriter::alone(table, index, execution)?;
-            let wanted = Digest::of(table, |rows| writer.entries(&rows, execution), execution).await?;
-            let found = Digest::of(&writer.storage.table, Ok, execution).await?;
+        for index in &table.indexes {
+            let [wanted, found] = digests(table, &IndexWriter::alone(table, index, execution)?, execution).await?;
             if found != wanted {
                 faults.push(format!(
                     "index \"{}\" in database \"{}\" disagrees with table \"{}\": it has {} entries for {} rows, \
@@ -39,6 +39,38 @@ pub(crate) async fn verify_indexes(execution: &Execution) -> Result<Vec<String>>
     Ok(faults)
 }
 
+/// Of the entries that the rows call for, and of those that the index has.
+async fn digests(table: &Arc<Table>, writer: &IndexWriter, execution: &Execution) -> Result<[Digest; 2]> {
+    let IndexWriter { index, storage, row_key, .. } = writer;
+    let compared: Vec<usize> = match index.goes_stale(table) {
+        true => storage.key.iter().chain(row_key).copied().collect(),
+        false => (0..storage.width()).collect(),
+    };
+    let expiring: Vec<usize> = index.expiring_terms(table).map(|(level, _)| storage.key[level]).collect();
+    let (mut wanted, mut found) = (Digest::default(), Digest::default());
+    let mut rows = all_rows(table, execution).await?;
+    while let Some(batch) = rows.try_next().await? {
+        let entries = writer.entries(&Rows::of(batch), execution)?;
+        let terms = entries.pick(&expiring);
+        let entries = entries.filter(|entry| !has_null(&terms, entry))?;
+        wanted.add(&entries, &compared)?;
+        // Entries that expiry has left behind are no fault, so only those that are called for are looked at.
+        if !expiring.is_empty() {
+            let rowkeys = storage.rowkeys(&entries.pick(&storage.key))?;
+            let rowkeys: Vec<&[u8]> = rowkeys.iter().flatten().collect();
+            let held = execution.view.get(index.storage, &rowkeys, &storage.fields).await.sql()?;
+            found.add(&Rows::of(held), &compared)?;
+        }
+    }
+    if expiring.is_empty() {
+        let mut entries = all_rows(&storage.table, execution).await?;
+        while let Some(batch) = entries.try_next().await? {
+            found.add(&Rows::of(batch), &compared)?;
+        }
+    }
+    Ok([wanted, found])
+}
+
 /// Equal for the same entries in any order.
 #[derive(Default, PartialEq, Eq)]
 struct Digest {
@@ -47,17 +79,10 @@ struct Digest {
 }
 
 impl Digest {
-    async fn of(table: &Arc<Table>, entries: impl Fn(Rows) -> Result<Rows>, execution: &Execution) -> Result<Self> {
-        let (mut digest, mut rows) = (Self::default(), all_rows(table, execution).await?);
-        while let Some(batch) = rows.try_next().await? {
-            digest.add(&entries(Rows::of(batch))?)?;
-        }
-        Ok(digest)
-    }
-
-    fn add(&mut self, entries: &Rows) -> Result<()> {
-        let fields = entries.columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
-        for entry in &RowConverter::new(fields)?.convert_columns(&entries.columns)? {
+    fn add(&mut self, entries: &Rows, compared: &[usize]) -> Result<()> {
+        let columns = entries.pick(compared);
+        let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
+        for entry in &RowConverter::new(fields)?.convert_columns(&columns)? {
             let mut hasher = DefaultHasher::new();
             entry.as_ref().hash(&mut hasher);
             self.sum = self.sum.wrapping_add(hasher.finish());

@@ -1,5 +1,6 @@
 //! Random keys, conditions and orders. The reference evaluates each condition in the select list, and sorts the rows
-//! behind a LIMIT, so that no part of either reaches the scan.
+//! behind a LIMIT, so that no part of either reaches the scan. Queries go by the key or an index, and through views, on
+//! tables of which some have other tenants' rows on both sides of the reader's.
 
 use rand::prelude::*;
 
@@ -73,7 +74,7 @@ impl Table {
             columns: (0..key_length + 2).map(column).collect(),
             random,
             key_length,
-            has_tenants: seed % 5 == 4,
+            has_tenants: seed % 5 >= 3,
             next_id: 0,
         }
     }
@@ -94,14 +95,28 @@ impl Table {
         });
         let salt = self.pick(&["", "", ", SALT_BUCKETS = 3"]);
         let include = self.pick(&["", "INCLUDE (id)"]);
+        let other = self.other_index();
         let (tenant_column, tenant_key) = if self.has_tenants { ("tenant text,", "tenant,") } else { ("", "") };
         format!(
             "RESET bennu.tenant_id; DROP TABLE IF EXISTS t CASCADE;
              CREATE TABLE t ({tenant_column} {declared}, id int, PRIMARY KEY ({tenant_key} {key}))
              MULTI_TENANT = {} {salt};
-             CREATE INDEX i ON t ({indexed}) {include}",
+             CREATE INDEX i ON t ({indexed}) {include}; {other}",
             self.has_tenants
         )
+    }
+
+    /// An index `j` of any two columns, the key's among them.
+    fn other_index(&mut self) -> String {
+        let names: Vec<_> = self.columns.choose_multiple(&mut self.random, 2).map(|it| it.name.clone()).collect();
+        let terms: Vec<_> = names.iter().map(|name| format!("{name} {}", self.pick(&["", "DESC"]))).collect();
+        let (terms, salt) = (terms.join(", "), self.pick(&["", "SALT_BUCKETS = 2"]));
+        match self.random.random_range(0..4) {
+            0 => format!("CREATE UNIQUE INDEX j ON t ({terms}, id) {salt}"),
+            1 => format!("CREATE INDEX j ON t ({terms}) {salt} WHERE {} IS NOT NULL", names[0]),
+            2 => format!("CREATE INDEX j ON t ((id % 3) DESC, {terms}) {salt}"),
+            _ => format!("CREATE INDEX j ON t ({terms}) INCLUDE (id) {salt}"),
+        }
     }
 
     fn value(&mut self, column: usize) -> String {
@@ -163,10 +178,12 @@ impl Table {
                 format!("({pins}{})", self.test(column))
             }
             3 => {
-                let [first, second] = [(); 2].map(|()| format!("({}, {})", self.value(0), self.value(1)));
+                let at = if column < self.key_length { 0 } else { self.key_length };
+                let [first, second] = [(); 2].map(|()| format!("({}, {})", self.value(at), self.value(at + 1)));
+                let row = format!("(c{at}, c{})", at + 1);
                 match self.pick(&["<", "<=", ">", ">=", "<>", "IN", "NOT IN"]) {
-                    op @ ("IN" | "NOT IN") => format!("(c0, c1) {op} ({first}, {second})"),
-                    op => format!("(c0, c1) {op} {first}"),
+                    op @ ("IN" | "NOT IN") => format!("{row} {op} ({first}, {second})"),
+                    op => format!("{row} {op} {first}"),
                 }
             }
             4 => {
@@ -205,10 +222,17 @@ const EVERY_ROW: &str = "(SELECT * FROM t LIMIT 1000) t";
 #[tokio::test]
 async fn every_pushdown_agrees_with_a_full_scan() {
     let mut databases = [Database::open(true).await, Database::open(false).await];
+    let mut by_index = 0;
     for seed in 0..TABLES {
         let (database, mut table) = (&mut databases[seed as usize / KINDS.len() % 2], Table::new(seed));
         let in_view = table.condition(1);
-        let create = format!("{}; CREATE VIEW v AS SELECT * FROM t WHERE {in_view}", table.create());
+        let in_phoenix_view = format!("c0 = '{}'", table.pick(table.columns[0].kind.values));
+        let create = format!(
+            "{}; CREATE VIEW v AS SELECT * FROM t WHERE {in_view};
+             CREATE VIEW p (added int) AS SELECT * FROM t WHERE {in_phoenix_view};
+             CREATE VIEW hinted AS SELECT /*+ INDEX(t j) */ * FROM t",
+            table.create()
+        );
         database.run(&create).await;
         if table.has_tenants {
             for other in ["a", "ab "] {
@@ -224,9 +248,15 @@ async fn every_pushdown_agrees_with_a_full_scan() {
         database.run(&format!("{}; DELETE FROM t WHERE id % 7 = 0", table.upsert(15))).await;
 
         for _ in 0..QUERIES {
-            let condition = table.condition(2);
-            let hint = table.pick(&["", "", "", "/*+ INDEX(t i) */", "/*+ RANGE_SCAN */"]);
-            let (from, in_from) = if table.random.random_bool(0.2) { ("v", &*in_view) } else { ("t", "true") };
+            let condition = format!("{}{}", table.pick(&["", "", "", "id % 3 = 1 AND "]), table.condition(2));
+            let hint = table.pick(&["", "", "INDEX(t i)", "INDEX(t j)", "RANGE_SCAN", "SKIP_SCAN"]);
+            let hint = if hint.is_empty() { String::new() } else { format!("/*+ {hint} */") };
+            let (from, in_from) = match table.random.random_range(0..10) {
+                0 => ("v", &*in_view),
+                1 => ("p", &*in_phoenix_view),
+                2 => ("hinted", "true"),
+                _ => ("t", "true"),
+            };
             let is_ordered = table.random.random_bool(0.5);
             let order = if is_ordered { format!("ORDER BY {}", table.order()) } else { String::new() };
             let limit = if is_ordered { *[1, 3, 1_000].choose(&mut table.random).unwrap() } else { 1_000 };
@@ -241,6 +271,10 @@ async fn every_pushdown_agrees_with_a_full_scan() {
                 found.sort();
             }
             assert_eq!(found, expected, "seed {seed}\n{create}\n{query}");
+            if from == "hinted" || from == "t" && hint.contains("INDEX") {
+                let plan = database.run(&format!("EXPLAIN {query}")).await.join("\n");
+                by_index += usize::from(plan.contains("OVER i") || plan.contains("OVER j"));
+            }
         }
         for step in ["", "VACUUM t"].into_iter().take(if table.key_length > 1 { 2 } else { 0 }) {
             database.run(step).await;
@@ -249,4 +283,5 @@ async fn every_pushdown_agrees_with_a_full_scan() {
             assert_eq!(database.run(&query.replace("{}", "t")).await, expected, "seed {seed}\n{create}\n{query}");
         }
     }
+    assert!(by_index > TABLES as usize * QUERIES / 6, "only {by_index} queries read an index");
 }
