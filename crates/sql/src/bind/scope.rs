@@ -85,6 +85,14 @@ impl ScopeColumn {
         Self { origin: Some(Origin { relation, column }), reads, ..self }
     }
 
+    pub fn of_view(shown: &catalog::ViewColumn, ty: Type, column: Column) -> Self {
+        Self {
+            label: shown.name.clone(),
+            family: shown.family.clone(),
+            ..Self::new(shown.name_in_family(), ty, column)
+        }
+    }
+
     pub(super) fn of_table(table: &Table, stored: &catalog::Column, column: Column) -> Self {
         let family = (!table.is_key(stored.id)).then(|| table.family_of(stored).name.clone());
         Self { family, ..Self::stored(table.oid(), stored, column) }
@@ -129,7 +137,9 @@ impl Scope {
 
     /// Gives the last item a hidden `_ts`.
     pub fn with_stamp(mut self, column: Column) -> Self {
-        let stamp = Arc::new(ScopeColumn { hidden: true, ..ScopeColumn::new(STAMP, Type::Timestamptz, column) });
+        let table = self.items.last().and_then(|item| item.columns.first()?.reads);
+        let reads = table.map(|(table, _)| (table, Extent::AnyColumn));
+        let stamp = Arc::new(ScopeColumn { hidden: true, reads, ..ScopeColumn::new(STAMP, Type::Timestamptz, column) });
         if let Some(item) = self.items.last_mut() {
             Arc::make_mut(item).columns.push(stamp.clone());
         }

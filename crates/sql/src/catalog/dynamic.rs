@@ -59,8 +59,12 @@ impl DynamicColumn {
         Ok(())
     }
 
+    /// For a name that the table, or the view that it is seen through, does not show.
     pub fn new(table: &Table, family: Option<&str>, name: &str, ty: Type) -> Result<Self> {
         Self::check_name(name)?;
+        if table.find_column(family, name)?.is_some() {
+            bail!(UndefinedColumn, "column \"{name}\" of table \"{}\" is not in the view", table.name());
+        }
         if ValueType::try_from(&ty.arrow_type()).is_err() {
             bail!(InvalidTableDefinition, "dynamic column \"{name}\" cannot have the type {ty}");
         }

@@ -58,10 +58,8 @@ impl Catalog {
         let find = |oid| self.relation(oid).or_else(|| bound.relation(oid));
         for &Access { relation, privilege, extent, view } in accesses {
             let Some(relation) = find(relation) else { continue };
-            if let Some(schema) = self.schema(relation.schema()).filter(|_| view.is_none())
-                && !self.may_use_schema(role, schema, Privilege::Usage)
-            {
-                bail!(InsufficientPrivilege, "permission denied for schema {}", schema.name);
+            if view.is_none() {
+                self.check_usage(role, relation.schema())?;
             }
             let user = view.and_then(find).map_or(role, |view| view.owner());
             if !self.may(user, &relation, privilege) && !self.may_on_part(user, &relation, privilege, extent) {
@@ -69,6 +67,13 @@ impl Catalog {
             }
         }
         Ok(())
+    }
+
+    pub fn check_usage(&self, role: Oid, schema: Oid) -> Result<()> {
+        match self.schema(schema).filter(|schema| !self.may_use_schema(role, schema, Privilege::Usage)) {
+            Some(schema) => bail!(InsufficientPrivilege, "permission denied for schema {}", schema.name),
+            None => Ok(()),
+        }
     }
 
     fn may_on_part(&self, role: Oid, relation: &Relation, privilege: Privilege, extent: Extent) -> bool {

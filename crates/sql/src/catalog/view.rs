@@ -8,15 +8,16 @@
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use bennu_pg::{Result, Type, error};
 use bennu_store::ColumnId;
 use serde::{Deserialize, Serialize};
 use sqlparser::ast::{self, Expr, Ident, TableFactor, Visit, VisitMut, Visitor, VisitorMut};
 
-use super::{Catalog, Column, Header, Oid, Relation, quote_identifier, to_ident};
-use crate::syntax::parse_query;
+use super::{Catalog, Column, Header, Oid, Relation, Table, quote_identifier, to_ident};
 use crate::syntax::words::fold;
+use crate::syntax::{dynamic, parse_query};
 
 /// The schema under which a view's text names relations by OID.
 const BY_OID: &str = "$oid";
@@ -51,6 +52,8 @@ impl CheckOption {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ViewColumn {
     pub name: String,
+    /// That of the table's column which it shows unchanged.
+    pub family: Option<String>,
     pub ty: Type,
     pub comment: Option<String>,
 }
@@ -68,6 +71,12 @@ pub struct Source {
 }
 
 impl ViewColumn {
+    /// Its name without the family that `*` puts before a name that two families have.
+    pub fn name_in_family(&self) -> &str {
+        let bare = self.family.as_ref().and_then(|family| self.name.strip_prefix(family)?.strip_prefix('.'));
+        bare.unwrap_or(&self.name)
+    }
+
     pub(super) fn as_column(&self, id: ColumnId) -> Column {
         Column { comment: self.comment.clone(), ..Column::new(id, &self.name, self.ty.clone()) }
     }
@@ -89,6 +98,23 @@ impl Source {
 }
 
 impl View {
+    pub fn find_column(&self, family: Option<&str>, name: &str) -> Option<&ViewColumn> {
+        self.columns.iter().find(|column| match family {
+            Some(_) => column.family.as_deref() == family && column.name_in_family() == name,
+            None => column.name == name,
+        })
+    }
+
+    /// The table at the end of a chain of views that each read one relation.
+    pub fn only_table<'a>(&self, catalog: &'a Catalog) -> Option<&'a Arc<Table>> {
+        let only_source = |view: &Self| if let [only] = &view.sources[..] { Some(only.oid) } else { None };
+        let mut oid = only_source(self)?;
+        while let Some(Relation::View(inner)) = catalog.relation(oid) {
+            oid = only_source(&inner)?;
+        }
+        catalog.table(oid)
+    }
+
     /// The query in today's names. It binds the same under any search path.
     pub fn query(&self, catalog: &Catalog) -> Result<ast::Query> {
         self.query_naming(catalog, |_| true)
@@ -142,7 +168,7 @@ struct Today<'a> {
 
 impl Today<'_> {
     fn rename(&self, factor: &mut TableFactor) -> Result<()> {
-        let TableFactor::Table { name, alias: alias @ Some(_), .. } = factor else { return Ok(()) };
+        let TableFactor::Table { name, alias: alias @ Some(_), args, .. } = factor else { return Ok(()) };
         let Some(source) = self.view.sources.iter().find(|source| source.stored_name() == *name) else { return Ok(()) };
         let relation = self.catalog.relation(source.oid);
         let relation =
@@ -165,6 +191,10 @@ impl Today<'_> {
         if matches!(relation, Relation::Table(_)) && !self.mentions.all_columns && self.view.text.contains("_ts") {
             columns.push("_ts".into());
         }
+        let declared =
+            |it: &dynamic::Definition| it.name == "_ts" || source.columns.iter().any(|then| then.1 == it.name);
+        let definitions = args.iter().flat_map(|list| &list.args).filter_map(dynamic::Definition::of);
+        columns.extend(definitions.filter(|it| !declared(it)).map(|it| it.reference.to_string()));
         let alias = alias.take();
         let subquery = Box::new(parse_query(&format!("SELECT {} FROM {factor}", columns.join(", ")))?);
         *factor = TableFactor::Derived { lateral: false, subquery, alias, sample: None };

@@ -22,9 +22,12 @@ impl Session {
         self.settings().role.clone().unwrap_or_else(|| self.user().to_owned())
     }
 
-    /// The tenant that the login, or else the current role, is tied to.
+    /// The tenant that the login is tied to, or was when it logged in, or else that of the current role.
     pub fn fixed_tenant(&self) -> Option<String> {
-        self.role().tenant.clone().or_else(|| self.catalog().role(self.current_role())?.tenant.clone())
+        let catalog = self.catalog();
+        let tenant_of = |role| catalog.role(role)?.tenant.clone();
+        let of_login = tenant_of(self.role().oid).or_else(|| self.role().tenant.clone());
+        of_login.or_else(|| tenant_of(self.current_role()))
     }
 
     pub fn tenant(&self) -> Option<String> {

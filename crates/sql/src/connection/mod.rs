@@ -26,7 +26,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use advisory::AdvisoryLocks;
-use bennu_pg::Result;
+use bennu_pg::{Result, bail};
 use datafusion::catalog::TableProvider;
 pub(crate) use functions::register;
 pub use interrupt::Interrupt;
@@ -38,6 +38,7 @@ pub use transaction::TransactionStatus;
 
 use self::settings::{REPORTED, Scope, Scopes};
 use crate::bind::OutputColumn;
+use crate::catalog::{Access, Extent, Privilege};
 use crate::scan::{EmbeddedRead, Source};
 
 #[derive(Clone, Debug)]
@@ -140,6 +141,11 @@ impl Connection {
         let engine = self.session.engine();
         let catalog = engine.newest_catalog(self.session.database()).await?;
         let table = catalog.resolve_text(&self.session.search_path(), table)?.into_table()?;
+        let access = Access { relation: table.oid(), privilege: Privilege::Select, extent: Extent::Whole, view: None };
+        catalog.authorize(self.session.current_role(), &[access], &catalog)?;
+        if table.options.multi_tenant && self.session.tenant().is_some() {
+            bail!(InsufficientPrivilege, "a tenant can read the multi-tenant table \"{}\" only by SQL", table.name());
+        }
         Ok(Arc::new(Source::embedded(engine.store().clone(), table, read)))
     }
 

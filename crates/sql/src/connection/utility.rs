@@ -222,23 +222,42 @@ impl Connection {
         if !engine.newest_catalog(self.session.database()).await?.is_superuser(self.session.current_role()) {
             bail!(InsufficientPrivilege, "must be a superuser to make a backup");
         }
+        if self.session.tenant().is_some() {
+            bail!(InsufficientPrivilege, "a tenant cannot make a backup, which holds the rows of others");
+        }
         let outflow = Outflow::Backup(engine.store().backup().await.sql()?.into());
         Ok(Outcome::CopyOut(CopyOut { outflow, interrupt: self.interrupt() }))
     }
 
     pub(super) async fn upkeep(&mut self, upkeep: &Upkeep) -> Result<Tag> {
         let store = self.session.engine().store().clone();
+        let catalog = self.session.engine().newest_catalog(self.session.database()).await?;
+        let role = self.session.current_role();
         let tag = match upkeep {
+            Upkeep::Checkpoint if !catalog.is_superuser(role) => {
+                bail!(InsufficientPrivilege, "must be superuser to do CHECKPOINT")
+            }
             Upkeep::Checkpoint => {
                 store.checkpoint().await.sql()?;
                 "CHECKPOINT"
             }
             Upkeep::Vacuum(names) => {
                 self.require_own_transaction("VACUUM")?;
-                if names.is_empty() {
-                    store.vacuum(None).await.sql()?;
+                let mut tables = self.tables_named(names).await?;
+                match names.is_empty() {
+                    true if catalog.is_superuser(role) => store.vacuum(None).await.sql()?,
+                    true => tables.extend(catalog.tables().cloned()),
+                    false => {}
                 }
-                for table in self.tables_named(names).await? {
+                for table in tables {
+                    if !catalog.acts_as(role, table.header.owner) && !catalog.acts_as(role, catalog.database().owner) {
+                        let name = table.name();
+                        self.warn(error!(
+                            Warning,
+                            "skipping \"{name}\" --- only table or database owner can vacuum it"
+                        ));
+                        continue;
+                    }
                     for storage in table.indexes.iter().map(|index| index.storage).chain([table.storage]) {
                         store.vacuum(Some(storage)).await.sql()?;
                     }

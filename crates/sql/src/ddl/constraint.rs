@@ -158,6 +158,7 @@ impl Change<'_> {
         };
         self.check_privilege(&parent, Privilege::References)?;
         let parent = stored;
+        self.check_not_tenant_of(parent)?;
         if parent.on_commit.is_some() != table.on_commit.is_some() {
             let kind = if table.on_commit.is_some() { "temporary" } else { "permanent" };
             bail!(InvalidTableDefinition, "constraints on {kind} tables may reference only {kind} tables");

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bennu_pg::{Result, Typed, bail, error};
+use bennu_pg::{Result, SqlState, Typed, bail, error};
 use datafusion::logical_expr::Volatility;
 use sqlparser::ast;
 
@@ -15,7 +15,11 @@ use crate::syntax::ddl::{CreateIndex, IndexElement, ObjectKind};
 
 impl Change<'_> {
     pub async fn create_index(&mut self, statement: &CreateIndex) -> Result<()> {
-        let mut table = Arc::unwrap_or_clone(self.owned_table(&statement.table)?);
+        let table = self.owned_table(&statement.table).map_err(|error| match error.state {
+            SqlState::WrongObjectType => error.with_hint("For a view, index its table, with the view's WHERE."),
+            _ => error,
+        });
+        let mut table = Arc::unwrap_or_clone(table?);
         if let Some(name) = &statement.name
             && self.is_taken(table.header.schema, name, statement.if_not_exists)?
         {

@@ -72,6 +72,9 @@ impl Change<'_> {
         if database.oid() == oids::FIRST_DATABASE {
             bail!(ObjectInUse, "cannot drop the first database, which the command line and logins rely on");
         }
+        if self.execution.session.fixed_tenant().is_some() {
+            bail!(InsufficientPrivilege, "a tenant cannot drop a database, which may hold the rows of others");
+        }
         self.await_departures(database.oid(), name, force).await?;
         self.editor.in_database(database.oid()).await?.remove_all(|_| true).await?;
         self.editor.remove(&database).await

@@ -20,7 +20,8 @@ const VERSIONS_MAX: u32 = i32::MAX as u32;
 
 /// Options of HBase, Phoenix and PostgreSQL that only tune their own storage.
 const TUNING: &str = "append_only_schema,blockcache,blocksize,bloomfilter,cache_blooms_on_write,cache_data_on_write,\
-    cache_index_on_write,column_encoded_bytes,compaction_enabled,compression_compact,data_block_encoding,\
+    cache_index_on_write,column_encoded_bytes,column_qualifier_counter,compaction_enabled,compression_compact,\
+    data_block_encoding,noverify,reopen_regions,\
     deduplicate_items,disable_wal,durability,evict_blocks_on_close,fillfactor,guide_posts_width,immutable_rows,\
     immutable_storage_scheme,in_memory,in_memory_compaction,is_mob,log_autovacuum_min_duration,max_filesize,\
     memstore_flushsize,mob_threshold,normalization_enabled,pages_per_range,parallel_workers,prefetch_blocks_on_open,\

@@ -43,12 +43,13 @@ fn open(call: &Call, oid: Oid, any_of: &[Privilege]) -> Result<(Execution, Arc<S
     let Relation::Sequence(sequence) = &relation else {
         bail!(WrongObjectType, "\"{}\" is not a sequence", relation.name());
     };
-    let (catalog, role) = (&execution.catalog, execution.session.current_role());
+    let (catalog, role) = (execution.grants(), execution.session.current_role());
+    let today = catalog.relation(oid).unwrap_or_else(|| relation.clone());
     // An identity column draws on its sequence for whoever may insert into it.
     let fills_identity = |(table, column): (&Arc<Table>, _)| {
         any_of == DRAWING && catalog.may_on_column(role, &Relation::Table(table.clone()), column, Privilege::Insert)
     };
-    if !any_of.iter().any(|privilege| catalog.may(role, &relation, *privilege))
+    if !any_of.iter().any(|privilege| catalog.may(role, &today, *privilege))
         && !catalog.identity_of(sequence).is_some_and(fills_identity)
     {
         bail!(InsufficientPrivilege, "permission denied for sequence {}", relation.name());

@@ -10,7 +10,7 @@ use sqlparser::ast::{self, Expr, SelectItem, TableFactor, VisitMut};
 use super::expression::refuse_parameters;
 use super::view_names::Pin;
 use super::{Change, column};
-use crate::bind::{BoundQuery, type_of};
+use crate::bind::{BoundQuery, Origin, type_of};
 use crate::catalog::{
     Catalog, Extent, Header, Object, Oid, QualifiedName, Relation, Source, Table, View, ViewColumn, to_ident,
 };
@@ -54,6 +54,10 @@ impl Change<'_> {
         if !statement.added.is_empty() {
             let query = self.add_view_columns(statement, &header).await?;
             (columns, text, sources) = self.view_definition(&query, &[])?;
+            let default = sources.iter().find_map(|it| Some(&self.catalog().table(it.oid)?.families[0].name));
+            for (column, added) in columns.iter_mut().rev().zip(statement.added.iter().rev()) {
+                column.family = added.name.family.as_ref().or(default).cloned();
+            }
         }
         let (hides_tenant, check_option) = (self.execution.session.tenant().is_some(), statement.check_option);
         let view =
@@ -95,6 +99,15 @@ impl Change<'_> {
         self.put_table(table).await.map(|_| query)
     }
 
+    fn family_of(&self, Origin { relation, column }: Origin) -> Option<String> {
+        let id = ColumnId(column.unsigned_abs().into());
+        match self.catalog().relation(relation)? {
+            Relation::Table(table) if !table.is_key(id) => Some(table.family_of(table.column(id)?).name.clone()),
+            Relation::View(view) => view.columns.get((id.0 as usize).checked_sub(1)?)?.family.clone(),
+            _ => None,
+        }
+    }
+
     fn choose_column_name(&self, table: &Table, view: &str, column: &str) -> String {
         let name = format!("{view}.{column}");
         let is_free = name.len() <= NAME_BYTES_MAX && table.columns.iter().all(|other| other.label != name);
@@ -115,11 +128,15 @@ impl Change<'_> {
             if columns.iter().any(|earlier| earlier.name == name) {
                 bail!(DuplicateColumn, "column \"{name}\" specified more than once");
             }
-            columns.push(ViewColumn { name, ty, comment: None });
+            columns.push(ViewColumn {
+                name,
+                family: output.origin.and_then(|it| self.family_of(it)),
+                ty,
+                comment: None,
+            });
         }
 
-        let (mut query, hides_tenant) = (query.clone(), self.execution.session.tenant().is_some());
-        let mut pin = Pin::new(self.catalog(), &self.path, hides_tenant);
+        let (mut query, mut pin) = (query.clone(), Pin::new(&binder, &self.path));
         let _ = query.visit(&mut pin);
         for relation in self.pin_relations(&mut query)?.into_iter().filter_map(|oid| self.catalog().relation(oid)) {
             pin.source(&relation);
@@ -133,6 +150,10 @@ impl Change<'_> {
         let mut sources = pin.sources;
         let accesses = binder.finish()?.accesses;
         for source in &mut sources {
+            // Its readers will need no privilege on the schema, so this is the only time that one is asked for.
+            if let Some(relation) = self.catalog().relation(source.oid) {
+                self.catalog().check_usage(self.role, relation.schema())?;
+            }
             let own = accesses.iter().filter(|access| access.relation == source.oid && access.view.is_none());
             source.used =
                 own.filter_map(|it| if let Extent::Column(id) = it.extent { Some(id) } else { None }).collect();

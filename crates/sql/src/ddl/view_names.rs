@@ -5,11 +5,13 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{self, Expr, SelectItem, TableFactor, VisitorMut};
 
+use crate::bind::Binder;
 use crate::catalog::{Catalog, Column, QualifiedName, Relation, SearchPath, Source, to_ident};
 use crate::syntax::words::fold;
 
 /// Replaces each relation's name in a query by its OID.
 pub(super) struct Pin<'a> {
+    binder: &'a Binder,
     catalog: &'a Catalog,
     path: &'a SearchPath,
     hides_tenant: bool,
@@ -24,8 +26,9 @@ struct WithNames {
 }
 
 impl<'a> Pin<'a> {
-    pub fn new(catalog: &'a Catalog, path: &'a SearchPath, hides_tenant: bool) -> Self {
-        Self { catalog, path, hides_tenant, scopes: Vec::new(), sources: Vec::new() }
+    pub fn new(binder: &'a Binder, path: &'a SearchPath) -> Self {
+        let (catalog, hides_tenant) = (&*binder.catalog, binder.hides_tenant());
+        Self { binder, catalog, path, hides_tenant, scopes: Vec::new(), sources: Vec::new() }
     }
 
     pub fn source(&mut self, relation: &Relation) -> ast::ObjectName {
@@ -47,7 +50,10 @@ impl<'a> Pin<'a> {
 
     /// The relation that a FROM item names, unless it is a WITH query or a function.
     fn relation(&self, factor: &TableFactor) -> Option<Relation> {
-        let TableFactor::Table { name, args: None, .. } = factor else { return None };
+        let TableFactor::Table { name, args, .. } = factor else { return None };
+        if args.as_ref().is_some_and(|list| !self.binder.has_dynamic_columns(name, &list.args)) {
+            return None;
+        }
         let name = QualifiedName::from_ast(name).ok()?;
         let is_with = |scope: &WithNames| scope.names.iter().take(scope.known).any(|with| *with == name.name);
         if name.schema.is_none() && self.scopes.iter().any(is_with) {
@@ -77,9 +83,10 @@ impl VisitorMut for Pin<'_> {
 
     /// Spells out `*` over a single relation, as PostgreSQL does, so that the definition reads the same later.
     fn pre_visit_select(&mut self, select: &mut ast::Select) -> ControlFlow<Infallible> {
-        if let [ast::TableWithJoins { relation: factor @ TableFactor::Table { alias, .. }, joins }] =
+        if let [ast::TableWithJoins { relation: factor @ TableFactor::Table { alias, args, .. }, joins }] =
             select.from.as_slice()
             && joins.is_empty()
+            && args.is_none()
             && alias.as_ref().is_none_or(|alias| alias.columns.is_empty())
             && let Some(relation) = self.relation(factor)
             && (matches!(relation, Relation::Table(_)) || !self.hides_tenant)

@@ -1,7 +1,7 @@
 //! One running statement: its snapshot, its catalog and its parameters.
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bennu_pg::{Result, error};
 use bennu_store::{Transaction, View};
@@ -35,6 +35,8 @@ pub struct Parts {
     pub view: View,
     pub parameters: Arc<[ScalarValue]>,
     pub shared: Arc<SharedRows>,
+    /// The newest catalog, if the statement had to be authorized by it.
+    today: OnceLock<Arc<Catalog>>,
     /// Under EXPLAIN ANALYZE, gathers the plans that run.
     planned: Option<Planned>,
 }
@@ -65,6 +67,7 @@ impl Execution {
             view,
             parameters,
             shared: Arc::default(),
+            today: OnceLock::new(),
             planned: None,
         }));
         session.set_execution(Some(execution.clone()));
@@ -93,7 +96,12 @@ impl Execution {
             return Ok(());
         }
         let today = self.engine.catalogs().at(&self.transaction.latest_view(), self.session.database()).await?;
-        today.authorize(role, accesses, &self.catalog)
+        self.today.get_or_init(|| today).authorize(role, accesses, &self.catalog)
+    }
+
+    /// The catalog whose grants decide what is only asked for as the statement runs.
+    pub fn grants(&self) -> &Catalog {
+        self.today.get().unwrap_or(&self.catalog)
     }
 
     /// The statement that a table provider is being asked to scan for. `None` in an embedder's own context.

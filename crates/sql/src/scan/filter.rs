@@ -64,7 +64,9 @@ impl Check {
         let positions: Vec<usize> = (0..columns.len()).filter(is_named).collect();
         let schema = schema_of(positions.iter().map(|at| &columns[*at]));
         let evaluator = compile(expr.clone(), &schema.clone().try_into()?)?;
-        let is_plain = !expr.exists(|node| Ok(!only_compares(node)))?;
+        // Reading a dynamic column is a cast.
+        let is_cast = |at: &usize| columns[*at].dynamic().is_some();
+        let is_plain = !expr.exists(|node| Ok(!only_compares(node)))? && !positions.iter().any(is_cast);
         Ok(Arc::new(Self { expr, columns: positions, schema, evaluator, is_plain }))
     }
 }

@@ -9,6 +9,7 @@ pub mod cursor;
 pub mod ddl;
 mod depth;
 pub mod dialect;
+pub mod dynamic;
 pub mod error;
 pub mod setting;
 pub mod shape;

@@ -183,6 +183,9 @@ fn upkeep_tables(parser: &mut Parser) -> Result<Vec<QualifiedName>> {
         let table = QualifiedName::from_ast(&parser.parse_object_name(false).sql()?)?;
         optional_list(parser, |parser| parser.name())?;
         parser.eat_one_of(&[("ALL", ()), ("INDEX", ()), ("COLUMNS", ())]);
+        if parser.sees("SET") {
+            return Err(Error::unsupported("an option of UPDATE STATISTICS").with_hint("Statistics need no tuning."));
+        }
         Ok(table)
     })
 }

@@ -42,7 +42,7 @@ pub async fn fill_table(
     let mut writer = RowWriter::new(&rules, &mut duties, execution);
     while let Some(batch) = rows.try_next().await? {
         let rows = proposal.complete(&rules, Rows::of(batch), execution)?;
-        writer.insert(rows, proposal.written()).await.map_err(as_of_old_rows)?;
+        writer.insert(rows, proposal.new_cells()).await.map_err(as_of_old_rows)?;
     }
     Ok(writer.finish().await?.count)
 }

@@ -82,12 +82,14 @@ impl Insertion {
 
     pub async fn write_complete(&self, writer: &mut RowWriter<'_>, rows: Rows) -> Result<()> {
         match &self.when_present {
-            WhenPresent::Refuse => writer.insert(rows, self.proposal.written()).await,
+            WhenPresent::Refuse => writer.insert(rows, self.proposal.new_cells()).await,
             WhenPresent::Overwrite => self.overwrite(writer, rows).await,
             WhenPresent::Replace { assigned, on_creation } => {
                 replace(writer, rows, Cells { always: assigned, on_creation, dynamic: &[] }).await
             }
-            WhenPresent::Resolve(resolution) => Box::pin(resolution.write(writer, rows, self.proposal.written())).await,
+            WhenPresent::Resolve(resolution) => {
+                Box::pin(resolution.write(writer, rows, self.proposal.new_cells())).await
+            }
         }
     }
 
@@ -119,7 +121,7 @@ async fn replace(writer: &mut RowWriter<'_>, mut rows: Rows, cells: Cells<'_>) -
 }
 
 impl Resolution {
-    async fn write(&self, writer: &mut RowWriter<'_>, rows: Rows, written: &[usize]) -> Result<()> {
+    async fn write(&self, writer: &mut RowWriter<'_>, rows: Rows, written: Cells<'_>) -> Result<()> {
         match self.manner {
             Manner::OnConflict => writer.rules.check(&rows, writer.execution)?,
             Manner::OnDuplicateKey | Manner::UpdateOnly => writer.rules.check_key(&rows, writer.execution)?,
@@ -184,7 +186,7 @@ impl Resolution {
         &self,
         writer: &mut RowWriter<'_>,
         mut proposed: Rows,
-        written: &[usize],
+        written: Cells<'_>,
     ) -> Result<Rows> {
         // The key is locked before any entry, as in every other write, so that they cannot deadlock over the order.
         let mut locked = writer.storage.lock(&mut proposed, RowLock::NoKeyUpdate, writer.execution).await?;

@@ -56,7 +56,7 @@ impl Merge {
                 pending = without(&pending, &chosen)?;
                 if let (Effect::Insert(proposal), false) = (effect, chosen.is_empty()) {
                     let rows = proposal.complete(writer.rules, chosen.with(values), writer.execution)?;
-                    writer.insert(rows, proposal.written()).await?;
+                    writer.insert(rows, proposal.new_cells()).await?;
                 }
             }
         }

@@ -85,6 +85,11 @@ impl Proposal {
         &self.written
     }
 
+    /// The same, and the dynamic ones.
+    pub fn new_cells(&self) -> Cells<'_> {
+        Cells { always: &self.written, on_creation: &[], dynamic: &self.dynamic_families }
+    }
+
     /// The cells that an UPSERT writes.
     pub fn cells(&self) -> Cells<'_> {
         let (always, on_creation) = self.written.split_at(self.supplied_cells);

@@ -90,7 +90,7 @@ impl Violation<'_> {
     }
 
     fn may_read(&self, owner: &Table, column: &Column) -> bool {
-        let (catalog, role) = (&self.execution.catalog, self.execution.session.current_role());
+        let (catalog, role) = (self.execution.grants(), self.execution.session.current_role());
         catalog.relation(owner.oid()).is_some_and(|it| catalog.may_on_column(role, &it, column, Privilege::Select))
     }
 

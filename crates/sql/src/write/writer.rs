@@ -73,8 +73,8 @@ impl<'a> RowWriter<'a> {
         Self { clash: Clash::Postpone, ..self }
     }
 
-    /// Creates rows. `written` are the columns that get a version.
-    pub async fn insert(&mut self, mut rows: Rows, written: &[usize]) -> Result<()> {
+    /// Creates rows. `written` are the cells that get a version.
+    pub async fn insert(&mut self, mut rows: Rows, written: Cells<'_>) -> Result<()> {
         self.rules.check(&rows, self.execution)?;
         // No other transaction can come by a new row id.
         let mode = if self.storage.table.primary_key().is_some() { RowLock::NoKeyUpdate } else { RowLock::Covered };
@@ -83,7 +83,7 @@ impl<'a> RowWriter<'a> {
     }
 
     /// As [`RowWriter::insert`], for rows that are already checked and locked.
-    pub async fn create(&mut self, locked: &mut LockedRows, mut rows: Rows, written: &[usize]) -> Result<()> {
+    pub async fn create(&mut self, locked: &mut LockedRows, mut rows: Rows, written: Cells<'_>) -> Result<()> {
         let mut is_postponing = false;
         for (row, &position) in rows.positions.iter().enumerate() {
             let state = locked.state(position);
@@ -101,7 +101,7 @@ impl<'a> RowWriter<'a> {
         if rows.is_empty() {
             return Ok(());
         }
-        self.put(locked, &rows, Cells::always(written)).await?;
+        self.put(locked, &rows, written).await?;
         self.outcome.count += rows.len() as u64;
         if self.rules.has_followers() || self.returning.is_some() {
             self.report_expired(locked, &rows)?;
@@ -202,7 +202,7 @@ impl<'a> RowWriter<'a> {
         }
         to.positions.clone_from(&from.positions);
         self.remove(&mut locked, &from, Some(&to)).await?;
-        self.insert(to, &self.storage.outside_key(0..self.storage.stamp())).await
+        self.insert(to, Cells::always(&self.storage.outside_key(0..self.storage.stamp()))).await
     }
 
     /// Deletes the present rows `before`, which are locked for it.
@@ -313,7 +313,7 @@ impl<'a> RowWriter<'a> {
     pub async fn finish(mut self) -> Result<Outcome> {
         self.clash = Clash::Fail;
         for rows in std::mem::take(&mut self.postponed_rows) {
-            Box::pin(self.insert(rows, &self.storage.outside_key(0..self.storage.stamp()))).await?;
+            Box::pin(self.insert(rows, Cells::always(&self.storage.outside_key(0..self.storage.stamp())))).await?;
         }
         for (number, entries) in std::mem::take(&mut self.postponed_entries) {
             Box::pin(self.rules.indexes[number].add(entries, Clash::Fail, self.execution)).await?;

@@ -1,5 +1,6 @@
 //! FROM: tables, views, subqueries and functions, joined from left to right.
 
+mod dynamic;
 mod function;
 mod hints;
 mod history;

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use bennu_pg::{Error, Result, bail, error};
+use bennu_pg::{Error, Result, bail};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::Expr;
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, TableVersion};
+use sqlparser::ast::{self, FunctionArg, TableVersion};
 
 use super::Relation;
+use super::dynamic::{dynamic_column, pass_down, with_dynamic_columns};
 use super::hints::Hints;
-use crate::bind::expression::function_name;
 use crate::bind::scope::ItemKind;
-use crate::bind::{Binder, Scope, ScopeColumn, refuse, type_of};
-use crate::catalog::{self, DynamicColumn, Extent, QualifiedName, Table, View};
+use crate::bind::{Binder, Scope, ScopeColumn, refuse};
+use crate::catalog::{self, Extent, QualifiedName, Table, View};
 use crate::scan::{Read, Source};
 use crate::syntax::words::fold;
 use crate::system;
@@ -70,17 +70,14 @@ impl Binder {
             catalog::Relation::Table(table) => {
                 let source =
                     Source::new(table.clone(), Read::Present).with_hints(hints.for_table(table.name(), &alias));
-                let source = reference.dynamic.iter().try_fold(source, with_dynamic_column)?;
+                let source = with_dynamic_columns(source, reference.dynamic)?;
                 match as_of.or_else(|| self.as_of.clone()) {
                     Some(time) => self.read_source(source.as_of(time), &alias, ItemKind::Query)?,
-                    None if has_dynamic => self.read_source(source, &alias, ItemKind::Query)?,
                     None => self.read_source(source, &alias, ItemKind::Table(table.clone()))?,
                 }
             }
-            _ if has_dynamic => {
-                return Err(Error::unsupported(format_args!("dynamic columns of a {}", relation.kind())));
-            }
-            catalog::Relation::View(view) => self.read_view(view, as_of)?,
+            catalog::Relation::View(view) => self.read_view(view, as_of, reference.dynamic)?,
+            _ if has_dynamic => return Err(Error::unsupported("dynamic columns of anything but a table or a view")),
             catalog::Relation::Index { .. } => bail!(WrongObjectType, "\"{}\" is an index", relation.name()),
             _ if as_of.is_some() => return Err(Error::unsupported("FOR SYSTEM_TIME on a catalog or sequence")),
             _ => self.read_system(&relation, &alias)?,
@@ -89,27 +86,12 @@ impl Binder {
         self.read_at(time, read)
     }
 
-    /// Whether the parentheses after a name hold dynamic columns, which come as casts, rather than arguments.
-    pub(super) fn has_dynamic_columns(&self, name: &ast::ObjectName, arguments: &[FunctionArg]) -> bool {
-        let is_definition = |argument: &FunctionArg| {
-            matches!(argument, FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Cast { expr, .. }))
-                if matches!(**expr, ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_)))
-        };
-        let is_function = || function_name(name).is_ok_and(|name| self.is_function(&name));
-        !arguments.is_empty() && arguments.iter().all(is_definition) && !is_function()
-    }
-
     pub(super) fn read_source(&mut self, source: Source, name: &str, kind: ItemKind) -> Result<Relation> {
         let (table, shown) = (source.table().clone(), source.columns().to_vec());
         let plan = self.scan(name, provider_as_source(Arc::new(source)))?;
         let columns = shown.into_iter().zip(plan.schema().columns()).map(|(shown, place)| {
-            if let Some(DynamicColumn { family, name, ty }) = shown.dynamic() {
-                return ScopeColumn {
-                    label: shown.name.clone(),
-                    family: Some(table.family_name(*family).to_owned()),
-                    reads: Some((table.oid(), Extent::Family(family.0 as usize))),
-                    ..ScopeColumn::new(&**name, ty.clone(), place)
-                };
+            if let Some(dynamic) = shown.dynamic() {
+                return ScopeColumn { label: shown.name.clone(), ..dynamic_column(&table, dynamic, place) };
             }
             match shown.id.and_then(|id| table.column(id)) {
                 Some(stored) => ScopeColumn::of_table(&table, stored, place),
@@ -135,12 +117,13 @@ impl Binder {
     }
 
     /// A view's query sees none of the statement's names. Its tables are read `as_of` the time that the view is.
-    fn read_view(&mut self, view: &View, as_of: Option<Expr>) -> Result<Relation> {
+    fn read_view(&mut self, view: &View, as_of: Option<Expr>, dynamic: &[FunctionArg]) -> Result<Relation> {
         self.views_read += 1;
         if self.views.len() == VIEW_DEPTH_MAX || self.views_read > VIEWS_READ_MAX {
             bail!(StatementTooComplex, "views are nested too deeply, or read too many times");
         }
-        let query = view.query(&self.catalog)?;
+        let mut query = view.query(&self.catalog)?;
+        let dynamic = pass_down(self, dynamic, view, &mut query)?;
         let as_of = as_of.or_else(|| self.as_of.clone());
         let outer = (
             std::mem::take(&mut self.levels),
@@ -152,31 +135,14 @@ impl Binder {
 
         let mut relation = self.relation(rows?, &view.header.name)?;
         let columns = (1..).zip(&view.columns).zip(relation.scope.columns()).map(|((number, shown), output)| {
-            let column = ScopeColumn::new(&shown.name, output.ty.clone(), output.column.clone());
+            let column = ScopeColumn::of_view(shown, output.ty.clone(), output.column.clone());
             ScopeColumn { hidden: self.is_hidden_tenant(output), ..column.stored_in(view.header.oid, number) }
         });
-        relation.scope = Scope::of_item(view.header.name.clone(), None, columns.collect(), ItemKind::Query);
+        let last_outputs = relation.scope.columns().skip(relation.scope.columns().count() - dynamic.len());
+        let dynamic = dynamic.iter().zip(last_outputs);
+        let dynamic = dynamic.map(|((table, column), output)| dynamic_column(table, column, output.column.clone()));
+        let columns = columns.chain(dynamic).collect();
+        relation.scope = Scope::of_item(view.header.name.clone(), None, columns, ItemKind::Query);
         Ok(relation)
     }
-}
-
-/// Adds the column that `t(name type)` defines. A name that is declared means that column.
-fn with_dynamic_column(source: Source, definition: &FunctionArg) -> Result<Source> {
-    let malformed = || error!(SyntaxError, "a dynamic column is written as [family.]name type");
-    let FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Cast { expr, data_type, .. })) = definition else {
-        return Err(malformed());
-    };
-    let (family, name) = match &**expr {
-        ast::Expr::Identifier(name) => (None, fold(name)),
-        ast::Expr::CompoundIdentifier(parts) if parts.len() == 2 => (Some(fold(&parts[0])), fold(&parts[1])),
-        _ => return Err(malformed()),
-    };
-    if name == "_ts" && family.is_none() || source.table().find_column(family.as_deref(), &name)?.is_some() {
-        return Ok(source);
-    }
-    let column = DynamicColumn::new(source.table(), family.as_deref(), &name, type_of(data_type)?)?;
-    if source.columns().iter().filter_map(|other| other.dynamic()).any(|other| other.is_same_cell(&column)) {
-        bail!(DuplicateColumn, "column \"{name}\" specified more than once");
-    }
-    Ok(source.with_dynamic(column))
 }

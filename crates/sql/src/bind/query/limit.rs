@@ -106,8 +106,12 @@ impl Binder {
         let [names, values] = sides.map(|side| row_items(side).unwrap_or_else(|| vec![unnested(side)]));
         let names = self.within(scope, Clause::Limit, |binder| binder.values_of(names))?;
         let values = self.within(&Scope::empty(), Clause::Limit, |binder| binder.values_of(values))?;
-        let key =
+        let mut key =
             key_order(scope).ok_or_else(|| Error::unsupported("OFFSET by key on anything but one table with a key"))?;
+        if has_hidden_tenant(scope) {
+            // A tenant's key begins after the tenant, which is the same in all its rows.
+            key.remove(0);
+        }
         if !names.iter().eq(key.iter().map(|part| &part.value)) || values.len() != key.len() {
             bail!(SyntaxError, "OFFSET by key must name the whole key, in order, and give a value for each column");
         }
@@ -131,6 +135,15 @@ impl Binder {
         let (greater, lesser) = if part.descending { (value, column) } else { (column, value) };
         Ok(greater.clone().gt(lesser.clone()).or(greater.is_null().and(lesser.is_not_null())))
     }
+}
+
+fn has_hidden_tenant(scope: &Scope) -> bool {
+    scope.items.iter().any(|item| match &item.kind {
+        ItemKind::Table(table) => {
+            table.tenant_column().and_then(|it| table.position(it.id)).is_some_and(|at| item.columns[at].hidden)
+        }
+        _ => false,
+    })
 }
 
 fn key_order(scope: &Scope) -> Option<Vec<SortKey>> {

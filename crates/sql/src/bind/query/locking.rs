@@ -64,6 +64,10 @@ impl Binder {
                         "FOR UPDATE and FOR SHARE cannot be applied to the nullable side of an outer join"
                     )
                 }
+                ItemKind::Table(table) if item.columns.len() > table.columns.len() + 1 => {
+                    return Err(Error::unsupported("locking rows that are read with dynamic columns")
+                        .with_hint("Lock them first, and read the dynamic columns in the next statement."));
+                }
                 ItemKind::Table(table) => table.clone(),
                 ItemKind::Computed | ItemKind::ScalarFunction
                     if applying.iter().all(|clause| clause.item.is_none()) =>

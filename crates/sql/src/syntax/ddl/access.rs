@@ -215,7 +215,8 @@ fn grants_on(
     target: impl FnOnce(&mut Parser) -> Result<GrantTarget>,
 ) -> Result<Ddl> {
     parser.refuse(&["GRANT OPTION FOR", "ADMIN OPTION FOR", "EXECUTE"])?;
-    if let Token::SingleQuotedString(_) = parser.peek_token_ref().token {
+    let revokes_all = !granting && (parser.sees("ON") || parser.sees("FROM"));
+    if revokes_all || matches!(parser.peek_token_ref().token, Token::SingleQuotedString(_)) {
         return Err(Error::unsupported("a grant of HBase's permissions")
             .with_hint("Grant SELECT, INSERT or the like to a role."));
     }

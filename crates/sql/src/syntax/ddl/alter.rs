@@ -1,6 +1,6 @@
 //! ALTER of a table, view, index, sequence, schema or database. Which changes suit which kind is decided later.
 
-use bennu_pg::Result;
+use bennu_pg::{Error, Result};
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
@@ -95,13 +95,28 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Ddl> {
         if parser.eat("REBUILD") {
             parser.eat("ALL");
             parser.eat("ASYNC");
+            if !parser.at_statement_end() {
+                return Err(Error::unsupported("an option of REBUILD").with_hint("Create the index again with it."));
+            }
             return Ok(Ddl::Reindex(name));
         }
-        parser.refuse(&["DISABLE", "UNUSABLE", "USABLE"])?;
+        let states = parser.refuse(&["ACTIVE", "DISABLE", "UNUSABLE", "USABLE"]);
+        states.map_err(|error| error.with_hint("An index is always up to date. Drop it, or use the hint NO_INDEX."))?;
+    }
+    if kind == ObjectKind::View && (parser.sees("ADD") || parser.sees("DROP")) {
+        return Err(Error::unsupported("adding or dropping a column of a view")
+            .with_hint("Add the column to the table and replace the view, or use a dynamic column."));
     }
     let mut alterations: Vec<Alteration> = Vec::new();
     while alterations.is_empty() || parser.consume_token(&Token::Comma) {
         alterations.push(alteration(parser, kind, alterations.last())?);
+    }
+    // Phoenix's options may follow the columns that it adds.
+    alterations.extend(Some(parser.options()?).filter(|options| !options.is_empty()).map(Alteration::Options));
+    if parser.sees("CASCADE INDEX") {
+        return Err(
+            Error::unsupported("CASCADE INDEX").with_hint("Create the index again, with the column in INCLUDE.")
+        );
     }
     Ok(Ddl::Alter { kind, name, if_exists, alterations })
 }

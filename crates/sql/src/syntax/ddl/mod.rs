@@ -180,7 +180,7 @@ const MISSING_KINDS: [(&str, &str); 28] = [
 /// Reads a statement if it is DDL, and otherwise consumes nothing.
 pub fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
     type Rest = fn(&mut Parser) -> Result<Ddl>;
-    let verbs: [(&str, Rest); 16] = [
+    let verbs: [(&str, Rest); 18] = [
         ("ALTER DEFAULT PRIVILEGES", access::default_grants),
         ("DROP OWNED BY", |parser| access::owned(parser, false)),
         ("REASSIGN OWNED BY", |parser| access::owned(parser, true)),
@@ -188,6 +188,8 @@ pub fn parse(parser: &mut Parser) -> Result<Option<Ddl>> {
         ("ADD JARS", |_| Err(Error::unsupported("ADD JARS").with_hint(NO_FUNCTIONS))),
         ("LIST JARS", |_| Err(Error::unsupported("LIST JARS").with_hint(NO_FUNCTIONS))),
         ("DELETE JAR", |_| Err(Error::unsupported("DELETE JAR").with_hint(NO_FUNCTIONS))),
+        ("OPEN", |_| Err(Error::unsupported("OPEN").with_hint("DECLARE opens its cursor, within a transaction."))),
+        ("ALTER SESSION", |_| Err(Error::unsupported("ALTER SESSION").with_hint("Every read is consistent. Use SET."))),
         ("CREATE", create),
         ("ALTER", alter::parse),
         ("DROP", drop),

@@ -232,6 +232,7 @@ impl Pieces for Parser<'_> {
     }
 
     fn options(&mut self) -> Result<Vec<TableOption>> {
+        let bare = |name: &str| TableOption { family: None, name: name.into(), value: None };
         let mut options = Vec::new();
         loop {
             let [first, second] = self.peek_tokens();
@@ -240,7 +241,12 @@ impl Pieces for Parser<'_> {
                 options.extend(self.parenthesized(Self::option)?);
             } else if self.eat("SPLIT ON") {
                 self.parenthesized(|parser| parser.parse_expr().sql())?;
-                options.push(TableOption { family: None, name: "split on".into(), value: None });
+                options.push(bare("split on"));
+            } else if self.eat("COLUMN_QUALIFIER_COUNTER") {
+                self.parenthesized(|parser| parser.parse_expr().sql())?;
+                options.push(bare("column_qualifier_counter"));
+            } else if self.eat("NOVERIFY") {
+                options.push(bare("noverify"));
             } else if matches!((first, second), (Token::Word(_), Token::Eq | Token::Period)) {
                 options.extend(self.list(Self::option)?);
             } else {

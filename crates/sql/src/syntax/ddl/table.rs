@@ -230,6 +230,9 @@ pub(super) fn column(parser: &mut Parser) -> Result<ColumnDefinition> {
             column.constraints.push(ConstraintDefinition { name, rule, not_valid: false });
         } else if name.is_some() {
             return Err(parser.unexpected());
+        } else if parser.eat("ENCODED_QUALIFIER") {
+            // The column's name inside HBase, which Phoenix's SHOW CREATE TABLE gives.
+            parser.integer()?;
         } else {
             break;
         }

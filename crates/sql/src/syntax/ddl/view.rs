@@ -40,8 +40,17 @@ pub(super) fn parse(parser: &mut Parser, replace: bool, temporary: bool) -> Resu
             _ => return Err(Error::unsupported(format!("this value of view option \"{name}\""))),
         }
     }
+    if has_types && parser.at_statement_end() {
+        return Err(
+            Error::unsupported("a view that maps an HBase table").with_hint("Create a table, and load the rows.")
+        );
+    }
     parser.require("AS")?;
     let query = parser.parse_query().sql()?;
+    // An option's name may have been read as the table's alias.
+    if parser.peek_tokens::<2>().contains(&Token::Eq) {
+        return Err(Error::unsupported("an option of a table on a view").with_hint("Set it on the table."));
+    }
     let checks = [
         ("WITH CHECK OPTION", CheckOption::Cascaded),
         ("WITH CASCADED CHECK OPTION", CheckOption::Cascaded),

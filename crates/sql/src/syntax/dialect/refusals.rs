@@ -1,4 +1,4 @@
-//! What is refused by its tokens alone: text that sqlparser would misread, and PostgreSQL's syntax that Bennu lacks.
+//! What is refused by its tokens alone: text that sqlparser would misread, and others' syntax that Bennu lacks.
 
 use bennu_pg::{Error, Result, error};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -33,6 +33,20 @@ fn refusal(tokens: &[TokenWithSpan]) -> Option<Error> {
             "CYCLE in a recursive query"
         }
         (Token::Word(_), Token::Word(_)) if is(1, &["normalized"]) && is(0, &["is"]) => "IS NORMALIZED",
+        (Token::Word(_), Token::Number(..) | Token::Placeholder(_))
+            if is(0, &["next"]) && is(2, &["values"]) && is(3, &["for"]) =>
+        {
+            let hint = "Select NEXT VALUE FOR from generate_series(1, n), or give the sequence an INCREMENT of n.";
+            return Some(Error::unsupported("NEXT n VALUES FOR").with_hint(hint));
+        }
+        (Token::Word(_), Token::Word(_)) if is(0, &["explain"]) && is(1, &["with"]) && is(2, &["regions"]) => {
+            return Some(Error::unsupported("EXPLAIN WITH REGIONS").with_hint("There are no regions. Use EXPLAIN."));
+        }
+        (Token::Word(_), Token::Word(_))
+            if is(0, &["fetch"]) && is(1, &["next"]) && !is(2, &["from"]) && (is(3, &["from"]) || is(4, &["from"])) =>
+        {
+            return Some(Error::unsupported("FETCH NEXT n ROWS").with_hint("Use FETCH n FROM the cursor."));
+        }
         _ => return None,
     };
     Some(Error::unsupported(feature))

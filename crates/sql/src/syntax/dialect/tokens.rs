@@ -7,7 +7,10 @@
 //! | `FROM ONLY t` | `FROM t`, since no table inherits from another |
 //! | `FROM t at`, `FROM t before`, `FROM t changes` | `FROM t AS at`: other dialects begin a clause with these words |
 //! | `FROM t(m.extra INTEGER)` | `FROM t(m.extra::INTEGER)` |
+//! | `FROM t u(m.extra INTEGER)` | `FROM t(m.extra::INTEGER) u` |
+//! | `FROM t(a INT) u FOR SYSTEM_TIME AS OF x` | `FROM t FOR SYSTEM_TIME AS OF (x) (a::INT) u`. It prints as the first |
 //! | `FROM ROWS FROM (f(), g())` | `FROM "rows from"(f(), g())` |
+//! | `CURRENT_DATE()`, `CURRENT_TIME()` | `LOCALTIMESTAMP`, since in Phoenix both have a date and a time |
 //! | `GROUP BY DISTINCT a` | `GROUP BY "distinct sets", a` |
 //! | `ORDER BY a USING >` | `ORDER BY a DESC` |
 //! | `ORDER BY a ROWS 1 PRECEDING EXCLUDE TIES` | `ORDER BY a, "exclude ties" ROWS 1 PRECEDING` |
@@ -25,7 +28,10 @@ use std::collections::VecDeque;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Whitespace};
 
-use super::{RESERVED, RESERVED_EXCEPT_FOR_FUNCTIONS, is_one_of, marker};
+use super::{RESERVED, RESERVED_EXCEPT_FOR_FUNCTIONS, is_one_of, is_reserved, marker};
+
+const ENDS_FROM: &[&str] =
+    &["where", "group", "having", "window", "order", "limit", "offset", "fetch", "returning", "values"];
 
 /// Also drops white space and comments, except hints.
 pub fn rewrite(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
@@ -38,6 +44,7 @@ pub fn rewrite(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     while let Some(token) = rewriter.input.pop_front() {
         rewriter.step(token);
     }
+    rewriter.end_time();
     rewriter.release_locks();
     rewriter.output
 }
@@ -49,6 +56,12 @@ struct Group {
     in_from: bool,
     /// These parentheses follow a name in FROM: they hold arguments or dynamic columns.
     follows_relation: bool,
+    /// Where in the output the last item of FROM begins, if it does with a name.
+    item_start: Option<usize>,
+    /// What stood between a table's name and its FOR SYSTEM_TIME, held back until the time, this group, ends.
+    after_time: Vec<TokenWithSpan>,
+    /// The alias that stood before these dynamic columns, held back until they end.
+    alias: Vec<TokenWithSpan>,
     has_order: bool,
     /// Where in the output a window's frame begins.
     frame_start: Option<usize>,
@@ -67,9 +80,16 @@ struct Rewriter {
 
 impl Rewriter {
     fn step(&mut self, token: TokenWithSpan) {
+        if !self.group.after_time.is_empty() && self.follows_time(&token.token) {
+            self.end_time();
+        }
         match &token.token {
             Token::LParen | Token::LBracket => {
+                if self.starts_from_item(self.output.len()) {
+                    self.group.item_start = None;
+                }
                 let inner = Group {
+                    alias: self.take_alias_before_dynamic_columns(),
                     in_from: self.starts_from_item(self.output.len()),
                     follows_relation: self.follows_relation(),
                     ..Group::default()
@@ -78,7 +98,9 @@ impl Rewriter {
             }
             Token::RParen | Token::RBracket | Token::SemiColon => {
                 self.release_locks();
-                self.group = self.enclosing.pop().unwrap_or_default();
+                let ended = std::mem::replace(&mut self.group, self.enclosing.pop().unwrap_or_default());
+                self.output.push(token);
+                return self.output.extend(ended.alias);
             }
             Token::SingleQuotedString(rest) => {
                 // SQL continues a string on the next line.
@@ -97,10 +119,12 @@ impl Rewriter {
     }
 
     fn word(&mut self, keyword: Keyword, mut token: TokenWithSpan) {
-        const ENDS_FROM: &[&str] =
-            &["where", "group", "having", "window", "order", "limit", "offset", "fetch", "returning", "values"];
         let starts_item = self.starts_from_item(self.output.len());
+        if starts_item {
+            self.group.item_start = Some(self.output.len());
+        }
         match keyword {
+            Keyword::FOR if self.sees(&["system_time", "as", "of"]) && self.start_time(&token) => return,
             Keyword::SELECT if self.sees_no_columns() => {
                 self.group.has_select = true;
                 self.output.push(token.clone());
@@ -109,6 +133,12 @@ impl Rewriter {
             Keyword::SELECT => (self.group.has_select, self.group.in_from) = (true, false),
             Keyword::FROM if self.group.has_select && !is_one_of(self.behind(1), &["distinct"]) => {
                 self.group.in_from = true;
+            }
+            Keyword::CURRENT_DATE | Keyword::CURRENT_TIME
+                if (self.ahead(0), self.ahead(1)) == (&Token::LParen, &Token::RParen) =>
+            {
+                self.input.drain(..2);
+                return self.emit(Token::make_keyword("LOCALTIMESTAMP"), token.span);
             }
             Keyword::ONLY if starts_item => return,
             Keyword::AT | Keyword::BEFORE | Keyword::CHANGES if self.follows_relation() => {
@@ -208,6 +238,51 @@ impl Rewriter {
             && self
                 .start_of_last_name()
                 .is_some_and(|start| matches!(self.behind(self.output.len() - start + 1), Token::LParen | Token::Comma))
+    }
+
+    /// Where in the output the first token is that follows the name of FROM's last item.
+    fn after_item_name(&self) -> Option<usize> {
+        let start = self.group.item_start.filter(|_| self.group.in_from)?;
+        (start + 1..self.output.len()).step_by(2).find(|at| self.output[*at].token != Token::Period)
+    }
+
+    /// Takes `[AS] alias` off the output, if the parenthesis that opens here holds names with types.
+    fn take_alias_before_dynamic_columns(&mut self) -> Vec<TokenWithSpan> {
+        let is_name = |token: &Token| matches!(token, Token::Word(_)) && !is_reserved(token);
+        let is_alias = |start: &usize| match &self.output[*start..] {
+            [alias] => is_name(&alias.token),
+            [word, alias] => is_one_of(&word.token, &["as"]) && is_name(&alias.token),
+            _ => false,
+        };
+        let has_types = is_name(self.ahead(0)) && matches!(self.ahead(1), Token::Word(_) | Token::Period);
+        let start = self.after_item_name().filter(|start| has_types && is_alias(start));
+        start.map_or_else(Vec::new, |start| self.output.split_off(start))
+    }
+
+    /// Consumes SYSTEM_TIME AS OF, if anything stands between it and the table's name.
+    fn start_time(&mut self, word_for: &TokenWithSpan) -> bool {
+        let Some(name_end) = self.after_item_name() else { return false };
+        let inner = Group { after_time: self.output.split_off(name_end), ..Group::default() };
+        self.output.push(word_for.clone());
+        self.output.extend(self.input.drain(..3));
+        self.emit(Token::LParen, word_for.span);
+        self.enclosing.push(std::mem::replace(&mut self.group, inner));
+        true
+    }
+
+    fn follows_time(&self, token: &Token) -> bool {
+        const JOINS: &[&str] = &["join", "inner", "full", "cross", "natural", "on", "using"];
+        const OTHERS: &[&str] = &["as", "for", "tablesample", "union", "intersect", "except"];
+        matches!(token, Token::Comma | Token::RParen | Token::SemiColon | Token::EOF)
+            || [ENDS_FROM, JOINS, OTHERS].iter().any(|words| is_one_of(token, words))
+            || is_one_of(token, &["left", "right"]) && *self.ahead(0) != Token::LParen
+    }
+
+    fn end_time(&mut self) {
+        let Some(first) = self.group.after_time.first() else { return };
+        self.emit(Token::RParen, first.span);
+        self.output.append(&mut self.group.after_time);
+        self.group = self.enclosing.pop().unwrap_or_default();
     }
 
     fn starts_query(&self) -> bool {

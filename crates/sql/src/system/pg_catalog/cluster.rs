@@ -129,7 +129,9 @@ fn assignments(settings: &InitialSettings) -> Option<Vec<String>> {
 /// Each connection, and what it is doing if the viewer has its role's rights.
 fn connections(viewer: &Viewer) -> impl Iterator<Item = (Arc<Session>, Option<Activity>)> {
     viewer.engine.sessions().into_iter().map(|session| {
-        let activity = viewer.catalog.acts_as(viewer.role(), session.role().oid).then(|| session.activity());
+        let is_own_tenant = viewer.session.tenant().is_none_or(|own| session.tenant() == Some(own));
+        let is_shown = is_own_tenant && viewer.catalog.acts_as(viewer.role(), session.role().oid);
+        let activity = is_shown.then(|| session.activity());
         (session, activity)
     })
 }

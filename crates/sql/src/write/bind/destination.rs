@@ -41,8 +41,16 @@ pub(super) struct Destination {
     /// For each condition, its view, and whether a CHECK OPTION holds written rows to it.
     checks: Vec<(String, bool)>,
     view: Option<Through>,
-    /// The views that it is seen through, innermost first, each with where its columns are in the row.
-    layers: Vec<(Arc<View>, Vec<Option<usize>>)>,
+    /// The views that it is seen through, innermost first.
+    layers: Vec<Layer>,
+}
+
+struct Layer {
+    view: Arc<View>,
+    /// Where its columns are in the row.
+    shown: Vec<Option<usize>>,
+    /// Where the columns are that its own WHERE gives a constant.
+    fixed: Vec<usize>,
 }
 
 /// How a statement comes to a relation.
@@ -116,16 +124,28 @@ impl Destination {
 
     /// Notes that the statement needs a privilege on these columns of the row, and so does the owner of each view.
     pub fn require(&self, binder: &mut Binder, privilege: Privilege, positions: &[usize]) {
+        self.require_beneath(binder, self.layers.len(), privilege, positions);
+    }
+
+    /// What a view fills in is written by its owner, who may be anyone that can make a temporary view.
+    pub fn require_for_constants(&self, binder: &mut Binder, privilege: Privilege) {
+        for (depth, layer) in self.layers.iter().enumerate() {
+            self.require_beneath(binder, depth, privilege, &layer.fixed);
+        }
+    }
+
+    /// Notes the privilege on the table and on the innermost `views`, each for whoever names it.
+    fn require_beneath(&self, binder: &mut Binder, views: usize, privilege: Privilege, positions: &[usize]) {
         let of_table = self.table.columns.iter().map(|column| (column.id, self.table.position(column.id)));
-        let of_views =
-            self.layers.iter().map(|(view, shown)| (view.header.oid, (1..).map(ColumnId).zip(shown.clone()).collect()));
+        let columns_of = |layer: &Layer| (1..).map(ColumnId).zip(layer.shown.clone()).collect();
+        let of_views = self.layers[..views].iter().map(|layer| (layer.view.header.oid, columns_of(layer)));
         let relations = std::iter::once((self.table.oid(), of_table.collect::<Vec<_>>())).chain(of_views);
         for (depth, (relation, columns)) in relations.enumerate() {
             let written = columns.iter().filter(|(_, at)| at.is_some_and(|at| positions.contains(&at)));
             let least = if privilege == Privilege::Delete { Extent::Whole } else { Extent::AnyColumn };
             for extent in written.map(|(id, _)| Extent::Column(*id)).chain([least]) {
                 match self.layers.get(depth) {
-                    Some((user, _)) => binder.within_view(user, |binder| binder.require(relation, privilege, extent)),
+                    Some(user) => binder.within_view(&user.view, |binder| binder.require(relation, privilege, extent)),
                     None => binder.require(relation, privilege, extent),
                 }
             }
@@ -173,13 +193,16 @@ impl Destination {
         let column = |value: Typed| Ok(Typed::new(names.resolve(value.expr)?, value.ty));
         let columns: Vec<_> = targets.into_iter().map(|target| column(target.value)).collect::<Result<_>>()?;
         let shown = columns.iter().map(|value| inner.position_of(&value.expr)).collect();
-        inner.layers.push((view.clone(), shown));
+        let mut layer = Layer { view: view.clone(), shown, fixed: Vec::new() };
         if let Some(condition) = &select.selection {
             inner.conditions.push(names.condition(binder, condition)?);
             inner.checks.push((view.header.name.clone(), view.check_option.is_some()));
             let constants = inner.constants_of(binder, condition, &names)?;
+            layer.fixed =
+                constants.iter().flatten().map(|(at, _)| *at).filter(|at| inner.tenant != Some(*at)).collect();
             inner.constants = inner.constants.zip(constants).map(|(inner, own)| [inner, own].concat());
         }
+        inner.layers.push(layer);
         if view.check_option == Some(CheckOption::Cascaded) {
             inner.checks.iter_mut().for_each(|(_, is_checked)| *is_checked = true);
         }
@@ -250,7 +273,7 @@ impl Destination {
             let stand_in = binder.fresh(&column.name);
             meanings.insert(stand_in.clone(), substitute(value.expr.clone(), &moved)?);
             let mut column =
-                ScopeColumn::new(&column.name, value.ty.clone(), stand_in).stored_in(view.header.oid, number);
+                ScopeColumn::of_view(column, value.ty.clone(), stand_in).stored_in(view.header.oid, number);
             column.hidden = binder.hides_tenant() && self.is_tenant(self.position_of(&value.expr));
             shown.push(column);
         }
@@ -267,7 +290,7 @@ impl Destination {
         self.shown_columns().into_iter().filter(|(_, position)| !self.is_tenant(*position)).collect()
     }
 
-    fn is_tenant(&self, position: Option<usize>) -> bool {
+    pub fn is_tenant(&self, position: Option<usize>) -> bool {
         position.is_some() && position == self.tenant
     }
 
@@ -293,7 +316,11 @@ impl Destination {
                 column.map(|column| self.table.position(column.id).unwrap_or_default())
             }
             _ => {
-                let name = parts.join(".");
+                let in_family = match (&self.view, parts.as_slice()) {
+                    (Some(Through { view, .. }), [family, name]) => view.find_column(Some(family), name),
+                    _ => None,
+                };
+                let name = in_family.map_or_else(|| parts.join("."), |column| column.name.clone());
                 match self.shown_columns().into_iter().find(|(own, _)| *own == name) {
                     Some((_, position)) => position.ok_or_else(|| self.computed_column(&name)),
                     None => Err(error!(
@@ -312,12 +339,11 @@ impl Destination {
 
     pub fn dynamic_column(&self, name: &ast::ObjectName, ty: Type) -> Result<DynamicColumn> {
         let parts: Vec<String> = name.0.iter().filter_map(|part| part.as_ident().map(fold)).collect();
-        match (&self.view, parts.as_slice()) {
-            (None, [family @ .., name]) if family.len() <= 1 => {
+        match parts.as_slice() {
+            [family @ .., name] if family.len() <= 1 => {
                 DynamicColumn::new(&self.table, family.first().map(String::as_str), name, ty)
             }
-            (None, _) => bail!(SyntaxError, "improper qualified name (too many dotted names): {name}"),
-            (Some(_), _) => Err(Error::unsupported("a dynamic column of a view")),
+            _ => bail!(SyntaxError, "improper qualified name (too many dotted names): {name}"),
         }
     }
 

@@ -31,22 +31,25 @@ pub(super) fn bind(
 ) -> Result<BoundStep> {
     let is_upsert = !matches!(insert.present, Present::Refuse | Present::OnConflict { .. });
     let (listed, dynamic) = listed_columns(destination, &insert.columns)?;
-    if !dynamic.is_empty() && !matches!(insert.present, Present::Overwrite) {
-        return Err(Error::unsupported("a dynamic column outside a plain UPSERT"));
-    }
-    for (column, privilege) in
-        dynamic.iter().flat_map(|column| [(column, Privilege::Insert), (column, Privilege::Update)])
-    {
-        binder.require(destination.table.oid(), privilege, Extent::Family(column.family.0 as usize));
-    }
+    refuse_assigning(&dynamic, &insert.present)?;
     let (mut source, mut supplied) = match &insert.source {
         Some(query) => source(binder, destination, insert, (&listed, &dynamic), query, is_upsert)?,
         None => (one_row(), Vec::new()),
     };
     let named: Vec<usize> = supplied.iter().flatten().copied().collect();
-    destination.require(binder, Privilege::Insert, &named);
-    if matches!(insert.present, Present::Overwrite) {
-        destination.require(binder, Privilege::Update, &named);
+    let overwrites = matches!(insert.present, Present::Overwrite);
+    for privilege in [Privilege::Insert].into_iter().chain(overwrites.then_some(Privilege::Update)) {
+        destination.require(binder, privilege, &named);
+        if is_upsert {
+            destination.require_for_constants(binder, privilege);
+        }
+        // No view has a say over cells that it does not name.
+        for column in &dynamic {
+            binder.require(destination.table.oid(), privilege, Extent::Family(column.family.0 as usize));
+        }
+    }
+    if is_upsert {
+        destination.require(binder, Privilege::Update, &[]);
     }
     let mut view = None;
     if is_upsert && !destination.conditions.is_empty() {
@@ -67,6 +70,27 @@ pub(super) fn bind(
         returning: returning.formula(binder, destination.row())?,
     };
     Ok((step, returning.columns))
+}
+
+/// A conflict clause works on the stored row, which holds no dynamic cell.
+fn refuse_assigning(dynamic: &[DynamicColumn], present: &Present) -> Result<()> {
+    let assignments = match present {
+        Present::Assign { assignments, .. } => assignments,
+        Present::OnConflict { update: Some(update), .. } => &update.assignments,
+        _ => return Ok(()),
+    };
+    let is_dynamic = |assignment: &syntax::Assignment| match &assignment.target {
+        ast::AssignmentTarget::ColumnName(name) => {
+            let name = name.0.last().and_then(|part| part.as_ident()).map(fold);
+            dynamic.iter().any(|column| Some(&*column.name) == name.as_deref())
+        }
+        ast::AssignmentTarget::Tuple(_) => false,
+    };
+    if assignments.iter().any(is_dynamic) {
+        return Err(Error::unsupported("assigning to a dynamic column")
+            .with_hint("Lock the row with SELECT .. FOR UPDATE, read the cell, and UPSERT it."));
+    }
+    Ok(())
 }
 
 /// The query that gives the values, and where in a row each of its outputs goes.
@@ -250,6 +274,9 @@ fn when_present(
         }
         Present::OnConflict { arbiter, update } => {
             let arbiters = arbiters(binder, destination, arbiter.as_ref())?;
+            if arbiter.is_some() {
+                destination.require(binder, Privilege::Select, &columns_compared(destination, &arbiters));
+            }
             match update {
                 Some(update) => return do_update(binder, destination, proposal, arbiters, update),
                 None => Resolution { arbiters, update: None, manner: Manner::OnConflict },
@@ -307,6 +334,7 @@ fn do_update(
     if arbiters == [Arbiter::Key]
         && condition.is_none()
         && !proposal.supplies(destination.stamp())
+        && proposal.cells().dynamic.is_empty()
         && columns.iter().zip(&values).all(is_copied)
     {
         let on_creation = proposal.written().iter().copied().filter(|it| !columns.contains(it)).collect();
@@ -363,6 +391,19 @@ fn arbiters(binder: &mut Binder, destination: &Destination, named: Option<&synta
     }
 }
 
+/// Where the columns are whose values a conflict gives away. A tenant knows its own name.
+fn columns_compared(destination: &Destination, arbiters: &[Arbiter]) -> Vec<usize> {
+    let table = &destination.table;
+    let columns = |arbiter: &Arbiter| -> Vec<_> {
+        match *arbiter {
+            Arbiter::Key => table.key.iter().map(|part| part.column).collect(),
+            Arbiter::Index(number) => table.indexes[number].columns_compared().collect(),
+        }
+    };
+    let positions = arbiters.iter().flat_map(columns).filter_map(|id| table.position(id));
+    positions.filter(|&position| !destination.is_tenant(Some(position))).collect()
+}
+
 /// What an arbiter keeps unique, and among which rows.
 fn definition(
     binder: &mut Binder,
@@ -382,5 +423,6 @@ fn definition(
             IndexTerm::Expression(term, _) => Some(names.value(binder, &term.parse()?, Clause::IndexExpression)?.expr),
         });
     }
-    Ok((terms, index.predicate.as_ref().map(|predicate| names.condition(binder, &predicate.parse()?)).transpose()?))
+    let predicate = index.predicate.as_ref().map(|predicate| predicate.parse()).transpose()?;
+    Ok((terms, predicate.map(|it| binder.condition(&it, &names.scope, Clause::IndexPredicate)).transpose()?))
 }

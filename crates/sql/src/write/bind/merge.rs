@@ -38,7 +38,10 @@ pub(super) fn bind(binder: &mut Binder, destination: &Destination, merge: &synta
         let names = if arm.is_matched { &both } else { &source_only };
         let condition = arm.condition.as_ref().map(|condition| names.condition(binder, condition)).transpose()?;
         let (effect, values) = match &arm.effect {
-            syntax::Effect::Nothing => (Effect::Nothing, Vec::new()),
+            syntax::Effect::Nothing => {
+                destination.require(binder, Privilege::Select, &[]);
+                (Effect::Nothing, Vec::new())
+            }
             syntax::Effect::Delete => {
                 destination.require(binder, Privilege::Delete, &[]);
                 (Effect::Delete, Vec::new())
