@@ -1,5 +1,10 @@
 //! `bennu load` and `bennu export`, on files as people really save them.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, FixedSizeBinaryArray, IntervalYearMonthArray, RecordBatch};
+use parquet::arrow::ArrowWriter;
+
 use crate::process::{Desk, Server, serve};
 use crate::{Outcome, trials};
 
@@ -7,6 +12,8 @@ trials![
     untidy_files_load_as_clean_ones_do,
     a_doubtful_file_is_refused_with_its_place_and_the_flag_to_pass,
     a_new_table_gets_types_that_lose_nothing,
+    a_new_table_takes_no_date_for_text_unasked,
+    parquet_of_other_programs_loads_exactly_or_is_refused,
     names_from_a_file_stay_names,
     every_format_gives_back_what_was_exported,
     formulas_are_pointed_out_and_can_be_disarmed,
@@ -134,6 +141,33 @@ Loaded 2 rows of Q1 report.csv into q1_report
     desk.write("bad.csv", "k,v\n1,a\n,b\n")?;
     assert!(desk.run(&["load", "--create", "--key=k", "bad.csv"]).await?.complaint().contains("line 3"));
     assert_eq!(desk.sql("SELECT to_regclass('bad') AS t").await?, "t\n\n");
+    Ok(())
+}
+
+async fn a_new_table_takes_no_date_for_text_unasked() -> Outcome {
+    let desk = Desk::new()?;
+    desk.write("t.csv", "version,ratio,day\n1.2.3,NaN,\n1.2.24,0.5,03/04/2024\n")?;
+    let complaint = desk.run(&["load", "--create", "t.csv"]).await?.complaint();
+    assert!(complaint.contains("line 3, column day") && complaint.contains("--date-format"), "{complaint}");
+    desk.run(&["load", "--create", "--date-format=%d/%m/%Y", "t.csv"]).await?.output();
+    let rows = desk.sql("SELECT version, ratio * 2 AS ratio, day FROM t ORDER BY 2").await?;
+    assert_eq!(rows, "version,ratio,day\n1.2.24,1,2024-04-03\n1.2.3,NaN,\n");
+    Ok(())
+}
+
+async fn parquet_of_other_programs_loads_exactly_or_is_refused() -> Outcome {
+    let desk = Desk::new()?;
+    let write = |name: &str, column: ArrayRef| -> Outcome {
+        let batch = RecordBatch::try_from_iter([("v", column)])?;
+        let mut writer = ArrowWriter::try_new(std::fs::File::create(desk.path(name))?, batch.schema(), None)?;
+        writer.write(&batch)?;
+        Ok(writer.close().map(drop)?)
+    };
+    write("codes.parquet", Arc::new(FixedSizeBinaryArray::try_from_iter([b"abc"].into_iter())?))?;
+    desk.run(&["load", "--create", "codes.parquet"]).await?.output();
+    assert_eq!(desk.sql("TABLE codes").await?, "v\n\\x616263\n");
+    write("spans.parquet", Arc::new(IntervalYearMonthArray::from(vec![2])))?;
+    assert!(desk.run(&["load", "--create", "spans.parquet"]).await?.complaint().contains("INTERVAL"));
     Ok(())
 }
 

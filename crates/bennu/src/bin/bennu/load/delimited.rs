@@ -65,7 +65,8 @@ impl Delimited {
         self.names = header.fields().map(|name| name.unwrap_or(&self.null).trim().to_owned()).collect();
         if let Some(place) = self.names.iter().position(String::is_empty) {
             let nameless = error!(BadCopyFileFormat, "column {} of the header has no name", place + 1);
-            return Err(at_line(nameless.with_hint(HEADER_HINT), header.line));
+            let hint = format!("{HEADER_HINT} To replace the header, pass both.");
+            return Err(at_line(nameless.with_hint(hint), header.line));
         }
         Ok(header.line)
     }

@@ -4,12 +4,14 @@
 //! text, and a number that a float would round is numeric.
 
 use bennu_sql::pg::{Result, Type, error};
+use jiff::fmt::strtime::BrokenDownTime;
 
 use super::convert::{read_moment, unquoted};
 use super::source::{Opened, Record, Values, at_field};
 
 /// Other programs' spellings of NULL. One of these among numbers or dates is asked about, and not made text.
-const LIKELY_NULLS: [&str; 8] = ["NA", "N/A", "#N/A", "NULL", "null", "None", "\\N", "nan"];
+const LIKELY_NULLS: [&str; 9] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "nan"];
+const FLOAT_WORDS: [&str; 5] = ["NaN", "Infinity", "-Infinity", "inf", "-inf"];
 /// A float keeps every number of so many digits.
 const FLOAT_DIGITS: usize = 15;
 
@@ -33,6 +35,8 @@ struct Column {
     kind: Option<Kind>,
     /// The first of the [`LIKELY_NULLS`], and its line.
     likely_null: Option<(String, u64)>,
+    /// The first value that looks like a date in a form that was not named, and its line.
+    likely_date: Option<(String, u64)>,
 }
 
 pub fn types(file: &mut Opened, date_format: Option<&str>) -> Result<Vec<Type>> {
@@ -53,6 +57,11 @@ pub fn types(file: &mut Opened, date_format: Option<&str>) -> Result<Vec<Type>> 
                 }
                 (Some(text), _) => kind(text.trim(), date_format),
             };
+            let text = field.unwrap_or_default().trim().trim_matches('"');
+            if kind == Kind::Text && looks_like_date(text) {
+                column.likely_date.get_or_insert_with(|| (text.to_owned(), record.line));
+                continue;
+            }
             column.kind = Some(column.kind.map_or(kind, |so_far| so_far.with(kind)));
         }
     }
@@ -61,6 +70,14 @@ pub fn types(file: &mut Opened, date_format: Option<&str>) -> Result<Vec<Type>> 
 
 impl Column {
     fn into_type(self, name: &str) -> Result<Type> {
+        if let (Some((text, line)), None | Some(Kind::Date | Kind::Timestamp | Kind::Timestamptz)) =
+            (self.likely_date, self.kind)
+        {
+            let doubt = error!(InvalidDatetimeFormat, "\"{text}\" looks like a date, in a form that must be named");
+            let hint = "Say how dates are written, as in --date-format '%d/%m/%Y' or --date-format '%m/%d/%Y %H:%M'. If \
+                        it is text, make the table with CREATE TABLE.";
+            return Err(at_field(doubt.with_hint(hint), line, name));
+        }
         let ty = match self.kind.unwrap_or(Kind::Text) {
             Kind::Text => return Ok(Type::Text),
             Kind::Bool => Type::Bool,
@@ -104,6 +121,9 @@ fn kind(text: &str, date_format: Option<&str>) -> Kind {
     if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
         return Kind::Bool;
     }
+    if FLOAT_WORDS.contains(&text) {
+        return Kind::Float;
+    }
     number_kind(text).or_else(|| time_kind(text, date_format)).unwrap_or(Kind::Text)
 }
 
@@ -114,6 +134,32 @@ fn time_kind(text: &str, date_format: Option<&str>) -> Option<Kind> {
         (Some(_), None) => Kind::Timestamp,
         (None, None) => Kind::Date,
     })
+}
+
+/// Whether it is a date in one of the forms that people write, perhaps with a time after it.
+fn looks_like_date(text: &str) -> bool {
+    const FORMS: [&str; 11] = [
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d-%m-%Y",
+        "%m-%d-%Y",
+        "%d.%m.%Y",
+        "%Y/%m/%d",
+        "%d %b %Y",
+        "%d %B %Y",
+        "%d-%b-%Y",
+        "%b %d, %Y",
+        "%B %d, %Y",
+    ];
+    let is_of_form = |form: &&str| {
+        BrokenDownTime::parse_prefix(form, text).is_ok_and(|(parts, length)| {
+            // With dots or dashes, a short year is likelier to be part of a version or a code.
+            let has_year = parts.year().is_some_and(|year| year >= 1000 || form.ends_with("/%Y") && year < 100);
+            let rest = &text.as_bytes()[length..];
+            has_year && parts.to_date().is_ok() && (rest.is_empty() || rest[0] == b' ' && rest.contains(&b':'))
+        })
+    };
+    FORMS.iter().any(is_of_form)
 }
 
 fn number_kind(text: &str) -> Option<Kind> {

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::sync::Arc;
 
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::Field;
+use arrow::datatypes::{DataType, Field};
 use bennu_sql::pg::{self, ColumnEncoder, DetachedSession, Error, Format, Result, Type, error, utf8};
 use indicatif::ProgressBar;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::basic::ConvertedType;
 
 use super::source::{Opened, Record, Source, Values};
 use crate::export::TYPE_KEY;
@@ -28,6 +29,12 @@ pub struct Parquet {
 impl Parquet {
     pub fn open(file: File, doing: String) -> Result<Opened> {
         let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(unreadable)?;
+        // Arrow's reader would drop their months without a word.
+        let stored = builder.parquet_schema().columns();
+        if let Some(column) = stored.iter().find(|column| column.converted_type() == ConvertedType::INTERVAL) {
+            let refusal = Error::unsupported(format_args!("column {}, of Parquet's type INTERVAL,", column.path()));
+            return Err(refusal.with_hint("Write the column as text."));
+        }
         let fields = builder.schema().fields().clone();
         let types: Vec<_> = fields.iter().map(|field| own_type(field)).collect::<Result<_>>()?;
         let declared = fields.iter().zip(&types).map(|(field, ty)| exported_type(field).unwrap_or_else(|| ty.clone()));
@@ -81,6 +88,7 @@ fn own_type(field: &Field) -> Result<Type> {
     match Type::from_arrow(field.data_type()) {
         Some(Type::Unknown) => Ok(Type::Text),
         Some(ty) => Ok(ty),
+        None if matches!(field.data_type(), DataType::FixedSizeBinary(_)) => Ok(Type::Bytea),
         None => Err(Error::unsupported(format_args!("column \"{}\", of type {},", field.name(), field.data_type()))),
     }
 }
