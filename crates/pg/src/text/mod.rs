@@ -5,6 +5,7 @@
 mod binary;
 mod convert;
 mod format;
+mod hash;
 mod like;
 mod names;
 mod number;
@@ -28,6 +29,7 @@ const VALUE_BYTES_MAX: usize = 256 << 20;
 pub(crate) fn register(routines: &mut Routines) {
     binary::register(routines);
     format::register(routines);
+    hash::register(routines);
     like::register(routines);
     names::register(routines);
     number::register(routines);

@@ -7,9 +7,7 @@ use crate::routine::{Function, Implementation};
 use crate::{Call, Error, Result, Routine, RoutineKind, Type, Typed, Typing, bail, error};
 
 /// Functions that PostgreSQL has and Bennu does not, so that calling one is not mistaken for a slip.
-const UNSUPPORTED: &str = "array_to_tsvector box circle daterange int4range int8range json_populate_record \
-    json_populate_recordset jsonb_populate_record jsonb_populate_recordset normalize numrange phraseto_tsquery \
-    plainto_tsquery point polygon to_ascii to_tsquery to_tsvector ts_headline tsrange tstzrange websearch_to_tsquery xpath";
+const UNSUPPORTED: &str = include_str!("unsupported.txt");
 
 /// A call of a set-returning function.
 pub struct RowSet {
@@ -134,7 +132,7 @@ impl Typing {
         let spelling = || format!("function {name}({})", list(arguments));
         match resolve::choose(overloads, arguments, false) {
             Choice::One(routine) => routine.instantiate(arguments),
-            Choice::None if UNSUPPORTED.split(' ').any(|known| known == name) => {
+            Choice::None if UNSUPPORTED.split_whitespace().any(|known| known == name) => {
                 Err(Error::unsupported(format_args!("function {name}")))
             }
             Choice::None => Err(undefined("function", format!("{} does not exist", spelling()))),

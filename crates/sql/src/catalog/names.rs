@@ -145,7 +145,13 @@ impl Catalog {
     }
 
     pub fn resolve(&self, path: &SearchPath, name: &QualifiedName) -> Result<Relation> {
-        self.find_relation(path, name)?.ok_or_else(|| error!(UndefinedTable, "relation \"{name}\" does not exist"))
+        match self.find_relation(path, name)? {
+            Some(relation) => Ok(relation),
+            None if crate::system::is_unsupported(name) => {
+                Err(bennu_pg::Error::unsupported(format_args!("the system catalog {name}")))
+            }
+            None => bail!(UndefinedTable, "relation \"{name}\" does not exist"),
+        }
     }
 
     pub fn resolve_table(&self, path: &SearchPath, name: &QualifiedName) -> Result<Arc<Table>> {

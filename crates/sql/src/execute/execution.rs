@@ -20,6 +20,7 @@ use crate::bind::Binder;
 use crate::catalog::{Access, Catalog, oids};
 use crate::connection::Session;
 use crate::operators::SharedRows;
+use crate::system::CatalogRows;
 
 /// A cheap shared handle, which dereferences to its [`Parts`].
 #[derive(Clone)]
@@ -35,6 +36,7 @@ pub struct Parts {
     pub view: View,
     pub parameters: Arc<[ScalarValue]>,
     pub shared: Arc<SharedRows>,
+    pub catalog_rows: Arc<CatalogRows>,
     /// The newest catalog, if the statement had to be authorized by it.
     today: OnceLock<Arc<Catalog>>,
     /// Under EXPLAIN ANALYZE, gathers the plans that run.
@@ -67,6 +69,7 @@ impl Execution {
             view,
             parameters,
             shared: Arc::default(),
+            catalog_rows: Arc::default(),
             today: OnceLock::new(),
             planned: None,
         }));
@@ -86,7 +89,7 @@ impl Execution {
 
     /// The same statement, under the catalog that its own DDL has made so far.
     pub(crate) fn under(&self, catalog: Arc<Catalog>) -> Self {
-        Self(Arc::new(Parts { catalog, ..Parts::clone(self) }))
+        Self(Arc::new(Parts { catalog, catalog_rows: Arc::default(), ..Parts::clone(self) }))
     }
 
     /// Refuses accesses that the role may not make. Today's grants decide, however old the snapshot is.

@@ -7,6 +7,8 @@ mod compiled;
 mod direct;
 mod execution;
 pub(crate) mod explain;
+mod padding;
+mod recursion;
 mod runtime;
 mod window_memory;
 
@@ -17,6 +19,7 @@ pub use compiled::{Compiled, evaluate_constant};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
 pub use execution::Execution;
+pub(crate) use recursion::ROW_IDENTITY;
 pub(crate) use runtime::Runtime;
 
 /// Every operator and function: PostgreSQL's own, and those that need a catalog or a connection.

@@ -26,6 +26,8 @@ use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJo
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 
+use super::padding::AllowForPadding;
+use super::recursion::UniteByIdentity;
 use super::window_memory::CountWindowMemory;
 use crate::{EngineOptions, operators, scan};
 
@@ -61,7 +63,13 @@ impl Runtime {
         let mut physical_rules = vec![scan::physical_rule()];
         // This one takes a constant column to have one distinct value, even where it has no rows.
         let standard = PhysicalOptimizer::new().rules.into_iter().filter(|rule| rule.name() != "aggregate_statistics");
-        physical_rules.extend(standard);
+        for rule in standard {
+            if rule.name() == "EnsureRequirements" {
+                physical_rules.push(Arc::new(AllowForPadding));
+            }
+            physical_rules.push(rule);
+        }
+        physical_rules.push(Arc::new(UniteByIdentity));
         physical_rules.push(scan::grouping_rule());
         physical_rules.push(Arc::new(YieldAfterJoins));
         physical_rules.push(Arc::new(CountWindowMemory));
@@ -89,6 +97,9 @@ fn configuration() -> SessionConfig {
     options.execution.use_row_number_estimates_to_optimize_partitioning = true;
     // DataFusion's two layers disagree on whether `IS DISTINCT FROM` can be NULL, which changes no result.
     options.execution.skip_physical_aggregate_schema_check = true;
+    // Both of these hand a LIMIT down past a window function that needs the rows which it cuts off.
+    options.optimizer.enable_topk_aggregation = false;
+    options.optimizer.enable_window_limits = false;
     // The sides of each join are chosen with its order.
     options.optimizer.join_reordering = false;
     // A join hands up to this many keys to the scan of its other side, which seeks to each.

@@ -11,6 +11,7 @@
 //! | [`Shared`] | a plan's rows, computed once for the statement | a CTE that is read twice |
 
 mod constants;
+mod dependencies;
 mod exclusion;
 mod execution;
 mod fence;
@@ -41,6 +42,7 @@ pub(crate) use simplify::simplify;
 pub(crate) use subquery::Subquery;
 pub(crate) use unnest::Unnest;
 
+use self::dependencies::{BELIEVERS, ForgetDependencies};
 use self::fence::FenceAggregates;
 use self::filters::SinkFilters;
 use self::joins::OrderJoins;
@@ -58,6 +60,7 @@ pub fn optimizer(standard: &Optimizer, execution: &Execution) -> Optimizer {
                 let order_joins = Arc::new(OrderJoins::new(execution.clone()));
                 rules.extend([Arc::new(FenceAggregates) as _, Arc::new(SinkFilters) as _, order_joins as _])
             }
+            name if BELIEVERS.contains(&name) => rules.extend([Arc::new(ForgetDependencies) as _, rule.clone()]),
             _ => rules.push(rule.clone()),
         }
     }

@@ -1,9 +1,19 @@
 //! The tables of what Bennu does not have, such as triggers. Clients read them all the same, and find them empty.
 
 use super::SystemTable;
+use crate::catalog::QualifiedName;
 
 /// `oid name: column type, ..;` for each.
 const DECLARATIONS: &str = include_str!("absent.txt");
+
+/// The tables and views that would have rows, which Bennu does not compute. Only those of `pg_catalog` start with `pg_`.
+const UNSUPPORTED: &str = include_str!("unsupported.txt");
+
+/// Whether PostgreSQL has a system table of this name that Bennu lacks, so that reading it is no slip.
+pub fn is_unsupported(QualifiedName { schema, name, .. }: &QualifiedName) -> bool {
+    let home = if name.starts_with("pg_") { "pg_catalog" } else { "information_schema" };
+    schema.as_deref().unwrap_or("pg_catalog") == home && UNSUPPORTED.split_whitespace().any(|known| known == name)
+}
 
 pub(super) fn tables() -> impl Iterator<Item = SystemTable> {
     let table = |declaration: &'static str| {

@@ -1,6 +1,6 @@
 //! `pg_catalog`, `information_schema` and the functions that describe the catalog.
 //!
-//! A system table stores nothing. Each scan computes the columns that it needs from its statement's [`Catalog`], and
+//! A system table stores nothing. A scan computes the columns that it needs from its statement's [`Catalog`], and
 //! the query around it runs as any other does.
 //!
 //! Invariant: a row is true of Bennu. A feature that Bennu lacks has a table with PostgreSQL's columns and no rows.
@@ -24,10 +24,11 @@ mod viewer;
 
 use std::sync::LazyLock;
 
+pub use absent::is_unsupported;
 pub use bennu::PREFIX as BENNU_PREFIX;
 pub use functions::register;
 pub use names::{object_name, object_oid};
-pub use provider::{columns, scan};
+pub use provider::{CatalogRows, columns, scan};
 pub use table::SystemTable;
 
 /// Every table and view of the two system schemas.

@@ -1,5 +1,6 @@
 //! A system table, or a sequence's one row, as DataFusion sees it.
 
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
@@ -12,11 +13,12 @@ use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use parking_lot::Mutex;
 
 use super::cell::{Cell, Rows};
 use super::table::declare;
 use super::viewer::Viewer;
-use crate::catalog::{Column, Relation, Sequence};
+use crate::catalog::{Column, Oid, Relation, Sequence};
 use crate::execute::Execution;
 
 /// The columns of a system table or a sequence. The last is the hidden `tableoid`.
@@ -37,6 +39,10 @@ pub fn scan(relation: &Relation, qualifier: impl Into<TableReference>) -> Result
     Ok(LogicalPlanBuilder::scan(qualifier, provider_as_source(provider), None)?.build()?)
 }
 
+/// What one statement has computed so far, by table and columns. A subquery may scan a catalog for each outer row.
+#[derive(Default)]
+pub struct CatalogRows(Mutex<HashMap<(Oid, Vec<usize>), RecordBatch>>);
+
 #[derive(Clone, Debug)]
 struct Computed {
     relation: Relation,
@@ -44,7 +50,20 @@ struct Computed {
 }
 
 impl Computed {
-    fn rows(&self, viewer: &Viewer, projection: &[usize]) -> Result<RecordBatch> {
+    fn rows(&self, execution: Execution, projection: Vec<usize>) -> Result<RecordBatch> {
+        let (key, viewer) = ((self.relation.oid(), projection), Viewer::new(execution));
+        if let Some(rows) = viewer.catalog_rows.0.lock().get(&key) {
+            return Ok(rows.clone());
+        }
+        let rows = self.compute(&viewer, &key.1)?;
+        // A sequence moves on while a statement runs.
+        if matches!(self.relation, Relation::System(_)) {
+            viewer.catalog_rows.0.lock().insert(key, rows.clone());
+        }
+        Ok(rows)
+    }
+
+    fn compute(&self, viewer: &Viewer, projection: &[usize]) -> Result<RecordBatch> {
         let mut rows = Rows::new(columns(&self.relation), projection, &viewer.session.as_pg());
         match &self.relation {
             Relation::System(table) => (table.fill)(viewer, &mut rows)?,
@@ -90,10 +109,10 @@ impl TableProvider for Computed {
         let rows = if self.relation.name().starts_with(super::BENNU_PREFIX) {
             // These may wait for the disk.
             let this = self.clone();
-            let task = tokio::task::spawn_blocking(move || this.rows(&Viewer::new(execution), &projection));
+            let task = tokio::task::spawn_blocking(move || this.rows(execution, projection));
             task.await.map_err(Error::internal)??
         } else {
-            self.rows(&Viewer::new(execution), &projection)?
+            self.rows(execution, projection)?
         };
         let schema = rows.schema();
         Ok(MemorySourceConfig::try_new_exec(&[vec![rows]], schema, None)?)

@@ -13,6 +13,9 @@ use crate::bind::scope::{Item, ItemKind, STAMP, find};
 use crate::bind::{Binder, Clause, Scope, ScopeColumn, Target};
 use crate::syntax::words::fold;
 
+/// What PostgreSQL's rows have and Bennu's do not.
+const SYSTEM_COLUMNS: [&str; 6] = ["ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"];
+
 /// Something found in the scope of the current query, or of one around it.
 struct Found<T> {
     what: T,
@@ -36,6 +39,7 @@ impl Binder {
             return Ok(Target { name: name.clone(), value: self.whole_row(found)?, origin: None });
         }
         match qualifiers {
+            [] if SYSTEM_COLUMNS.contains(&name.as_str()) => Err(missing_system_column(name)),
             [] => bail!(UndefinedColumn, "column \"{name}\" does not exist"),
             [.., last] if !self.is_family(last) => Err(missing_item(last)),
             _ => bail!(UndefinedColumn, "column {} does not exist", names.join(".")),
@@ -90,7 +94,10 @@ impl Binder {
             return Ok(find(&scope.columns, None, name)?.cloned());
         };
         if let Some(item) = self.item_in(scope, qualifiers)? {
-            let missing = || error!(UndefinedColumn, "column {}.{name} does not exist", item.name);
+            let missing = || match item.kind {
+                ItemKind::Table(_) if SYSTEM_COLUMNS.contains(&name) => missing_system_column(name),
+                _ => error!(UndefinedColumn, "column {}.{name} does not exist", item.name),
+            };
             return find(&item.columns, None, name)?.cloned().ok_or_else(missing).map(Some);
         }
         Ok(find(&self.families_of(scope, item)?, Some(family), name)?.cloned())
@@ -152,6 +159,10 @@ fn value_of(column: &ScopeColumn, is_outer: bool) -> Typed {
 
 fn folded(name: &ast::ObjectName) -> Vec<String> {
     name.0.iter().filter_map(|part| part.as_ident()).map(fold).collect()
+}
+
+fn missing_system_column(name: &str) -> bennu_pg::Error {
+    bennu_pg::Error::unsupported(format_args!("the system column {name}"))
 }
 
 fn missing_item(name: &str) -> bennu_pg::Error {

@@ -13,10 +13,11 @@ use datafusion::logical_expr::{LogicalPlan, RecursiveQuery, TableSource};
 use sqlparser::ast::{self, CteAsMaterialized, SetExpr, SetOperator, SetQuantifier};
 
 use super::Rows;
-use crate::bind::plan::{columns_of, is_volatile};
+use crate::bind::plan::{columns_of, extend, is_volatile, named};
 use crate::bind::scope::ItemKind;
 use crate::bind::subquery::{outer_references, shared};
 use crate::bind::{Binder, OutputColumn, Relation, Target, at_span, refuse};
+use crate::execute::ROW_IDENTITY;
 use crate::syntax::words::fold;
 
 pub(in crate::bind) struct Cte {
@@ -121,10 +122,13 @@ impl Binder {
         rename(&mut targets, &name, &cte.alias)?;
         let column = |target: Target| OutputColumn::new(target.name, target.value.ty.for_column().plain());
         let columns: Vec<OutputColumn> = targets.into_iter().map(column).collect();
-        let (types, identity): (Vec<Type>, _) =
+        let (types, table): (Vec<Type>, _) =
             (columns.iter().map(|column| column.ty.clone()).collect(), self.fresh(&name).name);
-        let fields: Vec<_> = columns.iter().map(|column| self.fresh_field(&column.name, &column.ty).0).collect();
-        let rounds = provider_as_source(Arc::new(CteWorkTable::new(&identity, Arc::new(Schema::new(fields)))));
+        let mut fields: Vec<_> = columns.iter().map(|column| self.fresh_field(&column.name, &column.ty).0).collect();
+        let is_distinct = *set_quantifier != SetQuantifier::All;
+        let needs_identity = is_distinct && !types.iter().all(Type::is_own_comparable);
+        fields.extend(needs_identity.then(|| self.fresh_field("identity", &Type::Bytea).0));
+        let rounds = provider_as_source(Arc::new(CteWorkTable::new(&table, Arc::new(Schema::new(fields)))));
         let depth = self.levels.len();
         self.ctes[place].definition = Definition::Recurring { rounds, columns: columns.clone(), depth, is_read: false };
 
@@ -139,13 +143,21 @@ impl Binder {
         self.check_recursive_types(&name, &types, &step)?;
         let mut term = |rows| {
             let (plan, values) = self.branch(rows, &types)?;
-            self.project(plan, values).map(Arc::new)
+            let plan = self.project(plan, values)?;
+            if needs_identity { self.with_identity(plan, &types) } else { Ok(plan) }.map(Arc::new)
         };
-        let recursion =
-            RecursiveQuery::try_new(identity, term(start)?, term(step)?, *set_quantifier != SetQuantifier::All)?;
+        let recursion = RecursiveQuery::try_new(table, term(start)?, term(step)?, is_distinct)?;
         let plan = LogicalPlan::RecursiveQuery(recursion);
         let targets = targets_over(&plan, columns);
         Ok((Rows::new(plan, targets), 1))
+    }
+
+    /// Adds the column that is the same for just the rows that are equal.
+    fn with_identity(&mut self, term: LogicalPlan, types: &[Type]) -> Result<LogicalPlan> {
+        let values = columns_of(&term).into_iter().zip(types).map(|(value, ty)| Typed::new(value, ty.clone()));
+        let row = self.row(values.collect())?;
+        let identity = self.comparable(row)?;
+        extend(term, vec![named(identity, &self.fresh(ROW_IDENTITY))])
     }
 
     fn check_recursive_types(&self, name: &str, types: &[Type], step: &Rows) -> Result<()> {

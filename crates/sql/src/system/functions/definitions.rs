@@ -111,6 +111,8 @@ fn serial_sequence(viewer: &Viewer, table: &str, column: &str) -> Result<Option<
     let Some(column) = table.columns().into_iter().find(|it| it.label == column) else {
         bail!(UndefinedColumn, "column \"{column}\" of relation \"{}\" does not exist", table.name());
     };
-    let sequence = viewer.catalog.sequences().find(|it| it.owned_by == Some((table.oid(), column.id)));
+    let dependents = viewer.catalog.dependents(table.oid());
+    let mut sequences = dependents.iter().filter_map(|it| viewer.catalog.sequence(it.oid()));
+    let sequence = sequences.find(|it| it.owned_by == Some((table.oid(), column.id)));
     Ok(sequence.map(|it| viewer.catalog.full_name(&Relation::Sequence(it.clone()))))
 }

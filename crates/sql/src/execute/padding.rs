@@ -1,0 +1,151 @@
+//! Keeps what DataFusion knows of a column from outliving the NULLs that are later put in it.
+//!
+//! An outer join pads one side's columns with NULLs, and a grouping set does so to the keys that it leaves out.
+//! DataFusion still takes a column that was constant before for constant afterwards, and does not sort by it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::{JoinType, Result, Statistics};
+use datafusion::config::ConfigOptions;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::EquivalenceProperties;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateInputMode};
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::filter_pushdown::{
+    ChildPushdownResult, FilterDescription, FilterPushdownPhase, FilterPushdownPropagation,
+};
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PhysicalExpr, PlanProperties,
+};
+
+/// Must run before sorts are found needless.
+#[derive(Debug)]
+pub(super) struct AllowForPadding;
+
+impl PhysicalOptimizerRule for AllowForPadding {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        plan.transform_up(|node| {
+            if let Some(aggregate) = node.downcast_ref::<AggregateExec>()
+                && aggregate.group_expr().has_grouping_set()
+                && aggregate.mode().input_mode() == AggregateInputMode::Raw
+            {
+                return Ok(Transformed::yes(PaddedExec::over(node)));
+            }
+            let Some(padded) = padded_sides(&node) else { return Ok(Transformed::no(node)) };
+            let side = |(side, is_padded): (&Arc<dyn ExecutionPlan>, bool)| {
+                let has_constants = !side.equivalence_properties().constants().is_empty();
+                if is_padded && has_constants { PaddedExec::over(side.clone()) } else { side.clone() }
+            };
+            let sides = node.children().into_iter().zip(padded).map(side).collect();
+            replace_children_if_necessary(node, sides).map(Transformed::yes)
+        })
+        .data()
+    }
+
+    fn name(&self) -> &str {
+        "allow_for_padding"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+/// Of an outer join: whether it pads its left side, and whether its right.
+fn padded_sides(node: &Arc<dyn ExecutionPlan>) -> Option<[bool; 2]> {
+    let by_hash = node.downcast_ref::<HashJoinExec>().map(HashJoinExec::join_type);
+    match by_hash.or_else(|| node.downcast_ref::<NestedLoopJoinExec>().map(NestedLoopJoinExec::join_type))? {
+        JoinType::Left => Some([false, true]),
+        JoinType::Right => Some([true, false]),
+        JoinType::Full => Some([true, true]),
+        _ => None,
+    }
+}
+
+/// Passes batches on, and tells the planner nothing of their values or their order.
+#[derive(Debug)]
+struct PaddedExec {
+    input: Arc<dyn ExecutionPlan>,
+    properties: Arc<PlanProperties>,
+}
+
+impl PaddedExec {
+    fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        let equivalences = EquivalenceProperties::new(input.schema());
+        let partitioning = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
+        let properties =
+            PlanProperties::new(equivalences, partitioning, input.pipeline_behavior(), input.boundedness());
+        Arc::new(Self { input, properties: Arc::new(properties) })
+    }
+}
+
+impl DisplayAs for PaddedExec {
+    fn fmt_as(&self, _: DisplayFormatType, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+impl ExecutionPlan for PaddedExec {
+    fn name(&self) -> &str {
+        "PaddedExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, mut inputs: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Self::over(inputs.swap_remove(0)))
+    }
+
+    fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        self.input.execute(partition, task)
+    }
+
+    fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {
+        vec![ChildStats::At(partition)]
+    }
+
+    fn statistics_from_inputs(&self, inputs: &[Arc<Statistics>], _: &StatisticsArgs) -> Result<Arc<Statistics>> {
+        Ok(inputs[0].clone())
+    }
+
+    /// A join still hands its keys to the scan below.
+    fn gather_filters_for_pushdown(
+        &self,
+        _: FilterPushdownPhase,
+        filters: Vec<Arc<dyn PhysicalExpr>>,
+        _: &ConfigOptions,
+    ) -> Result<FilterDescription> {
+        FilterDescription::from_children(filters, &self.children())
+    }
+
+    fn handle_child_pushdown_result(
+        &self,
+        _: FilterPushdownPhase,
+        result: ChildPushdownResult,
+        _: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Arc<dyn ExecutionPlan>>> {
+        Ok(FilterPushdownPropagation::if_all(result))
+    }
+}
