@@ -51,9 +51,16 @@ fn register_extreme<C: Combine<f32> + Combine<f64>>(
     routines.aggregate(name, [Float8], Float8).accumulate(reduce::<f64, C>);
     for ty in [Bpchar, Interval, Uuid, AnyArray] {
         routines.aggregate(name, [ty.clone()], ty).accumulate(move |call| {
-            let pairs = keyed(call.typing, call.arguments[0].clone())?;
+            // DataFusion cannot compare records that hold arrays, so an array goes along as its text.
+            let (value, ty) = (call.arguments[0].clone(), call.arguments[0].ty.computed());
+            let carried = match ty {
+                Type::Array(_) => call.typing.cast(value.clone(), &Text, CastContext::Explicit)?,
+                _ => value.clone(),
+            };
+            let pairs = keyed(call.typing, value, carried)?;
             let best = Typed::new(call.native(native(), vec![pairs.expr]), pairs.ty);
-            call.typing.field_at(best, 1)
+            let best = call.typing.field_at(best, 1)?;
+            call.typing.cast(best, &ty, CastContext::Explicit)
         });
     }
 }
@@ -62,14 +69,14 @@ fn by_arrow_order(call: Aggregation, function: Arc<AggregateUDF>) -> Typed {
     Typed::new(call.native(function, call.argument_exprs()), call.arguments[0].ty.computed())
 }
 
-/// A record of a value's comparable form and the value, or NULL for NULL.
-pub(super) fn keyed(typing: &mut Typing, value: Typed) -> Result<Typed> {
+/// A record of a value's comparable form and what is carried along with it, or NULL for NULL.
+pub(super) fn keyed(typing: &mut Typing, value: Typed, carried: Typed) -> Result<Typed> {
     let key = typing.comparable_typed(value.clone())?.ty;
-    let ty = value.ty.computed();
+    let ty = carried.ty.computed();
     let fields = vec![key.field("key"), ty.field("value")];
-    Ok(typing.kernel("keyed", vec![value], Type::record([("key", key), ("value", ty)]), move |call| {
+    Ok(typing.kernel("keyed", vec![value, carried], Type::record([("key", key), ("value", ty)]), move |call| {
         let values = &call.arguments()[0];
-        let columns = vec![comparable_array(&call.argument_types()[0], values)?, values.clone()];
+        let columns = vec![comparable_array(&call.argument_types()[0], values)?, call.arguments()[1].clone()];
         Ok(Arc::new(StructArray::try_new(fields.clone().into(), columns, values.nulls().cloned())?))
     }))
 }

@@ -73,7 +73,7 @@ pub(crate) fn register(routines: &mut Routines) {
         let value = call.arguments[0].clone();
         // DataFusion's sketch takes no floats, but it takes the bytes of a record.
         let is_float = matches!(value.ty.base(), Type::Float4 | Type::Float8);
-        let value = if is_float { extreme::keyed(call.typing, value)? } else { value };
+        let value = if is_float { extreme::keyed(call.typing, value.clone(), value)? } else { value };
         let key = call.typing.comparable(value)?;
         Ok(Typed::new(cast(call.native(approx_distinct_udaf(), vec![key]), Type::Int8.arrow_type()), Type::Int8))
     });

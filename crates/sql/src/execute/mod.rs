@@ -7,10 +7,12 @@ mod compiled;
 mod direct;
 mod execution;
 pub(crate) mod explain;
-mod padding;
+mod opaque;
+mod proof;
 mod recursion;
 mod runtime;
 mod window_memory;
+mod yielding;
 
 use std::sync::{LazyLock, OnceLock};
 

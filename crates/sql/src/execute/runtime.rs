@@ -9,8 +9,6 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bennu_pg::Result;
 use datafusion::catalog::Session;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::config::ConfigOptions;
 use datafusion::error::Result as PlanResult;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryReservation};
@@ -18,17 +16,16 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::Optimizer;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::coop::CooperativeExec;
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 
-use super::padding::AllowForPadding;
+use super::opaque::KeepSorts;
+use super::proof::SortWhereUnproven;
 use super::recursion::UniteByIdentity;
 use super::window_memory::CountWindowMemory;
+use super::yielding::YieldAroundJoins;
 use crate::{EngineOptions, operators, scan};
 
 const RULES_LEFT_OUT: [&str; 9] = [
@@ -64,14 +61,16 @@ impl Runtime {
         // This one takes a constant column to have one distinct value, even where it has no rows.
         let standard = PhysicalOptimizer::new().rules.into_iter().filter(|rule| rule.name() != "aggregate_statistics");
         for rule in standard {
-            if rule.name() == "EnsureRequirements" {
-                physical_rules.push(Arc::new(AllowForPadding));
+            match rule.name() {
+                "EnsureRequirements" => physical_rules.push(Arc::new(KeepSorts)),
+                "SanityCheckPlan" => physical_rules.push(Arc::new(SortWhereUnproven)),
+                _ => {}
             }
             physical_rules.push(rule);
         }
         physical_rules.push(Arc::new(UniteByIdentity));
         physical_rules.push(scan::grouping_rule());
-        physical_rules.push(Arc::new(YieldAfterJoins));
+        physical_rules.push(Arc::new(YieldAroundJoins));
         physical_rules.push(Arc::new(CountWindowMemory));
         let state = SessionStateBuilder::new()
             .with_config(configuration())
@@ -120,30 +119,5 @@ impl QueryPlanner for Planner {
         DefaultPhysicalPlanner::with_extension_planners(vec![operators::planner()])
             .create_physical_plan(plan, session)
             .await
-    }
-}
-
-/// DataFusion yields only as it reads its sources. A join can work for hours on one batch, deaf to any cancel.
-#[derive(Debug)]
-struct YieldAfterJoins;
-
-impl PhysicalOptimizerRule for YieldAfterJoins {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        plan.transform_up(|node| {
-            Ok(if node.is::<CrossJoinExec>() || node.is::<NestedLoopJoinExec>() || node.is::<HashJoinExec>() {
-                Transformed::yes(Arc::new(CooperativeExec::new(node)) as _)
-            } else {
-                Transformed::no(node)
-            })
-        })
-        .data()
-    }
-
-    fn name(&self) -> &str {
-        "yield_after_joins"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
     }
 }

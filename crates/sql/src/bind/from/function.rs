@@ -11,11 +11,17 @@ use crate::bind::plan::one_row;
 use crate::bind::query::Rows;
 use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Clause, Scope, Target, type_of};
+use crate::catalog::QualifiedName;
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 
 /// The marker for each of a function's rows, and the name of its column if it has but one.
 type RowsOf = (Expr, String);
+
+type Columns = Vec<(String, Type)>;
+
+const POPULATING: [&str; 4] =
+    ["json_populate_record", "json_populate_recordset", "jsonb_populate_record", "jsonb_populate_recordset"];
 
 impl Binder {
     pub(super) fn function_item(
@@ -75,6 +81,9 @@ impl Binder {
                 bail!(SyntaxError, "a column definition list is only allowed for functions returning \"record\"");
             };
             self.typing.json_to_record(&call.name, json, defined.to_vec())?
+        } else if let Some((columns, json)) = self.populated_columns(call)? {
+            let json = self.value(json)?;
+            self.typing.json_to_record(&call.name, json, columns)?
         } else if self.typing.has(RoutineKind::Aggregate, &call.name) {
             bail!(GroupingError, "aggregate functions are not allowed in functions in FROM");
         } else if self.typing.has(RoutineKind::SetReturning, &call.name) {
@@ -83,11 +92,29 @@ impl Binder {
         } else {
             // A plain function gives one row.
             let value = self.plain_call(call)?;
-            let value = self.typing.known(value)?;
+            let mut value = self.typing.known(value)?;
+            if value.ty.element().is_some() {
+                // An array cannot be another's element, but a record that holds it can.
+                value = self.typing.record(vec![(name(None), value)])?;
+            }
             self.typing.array(vec![value], None)?
         };
         let element = array.ty.element().cloned().unwrap_or(Type::Unknown);
         Ok((Marker::Elements.call(vec![array.expr], element).expr, name(None)))
+    }
+
+    /// For `json_populate_record(NULL::t, json)` and its kin: the columns of `t`, and the JSON.
+    fn populated_columns<'a>(&self, call: &Call<'a>) -> Result<Option<(Columns, &'a ast::Expr)>> {
+        let &[ast::Expr::Cast { expr, data_type: ast::DataType::Custom(table, _), .. }, json] = &call.positional[..]
+        else {
+            return Ok(None);
+        };
+        let is_null = matches!(&**expr, ast::Expr::Value(base) if base.value == ast::Value::Null);
+        if !POPULATING.contains(&call.name.as_str()) || !is_null {
+            return Ok(None);
+        }
+        let table = self.catalog.resolve(&self.session.search_path(), &QualifiedName::from_ast(table)?)?;
+        Ok(Some((table.columns().into_iter().map(|column| (column.label, column.ty)).collect(), json)))
     }
 }
 
@@ -112,7 +139,7 @@ fn split(call: Call) -> Result<Vec<Call>> {
 }
 
 /// The columns of `AS t(a int, b text)`.
-fn defined_columns(alias: &ast::TableAlias) -> Result<Vec<(String, Type)>> {
+fn defined_columns(alias: &ast::TableAlias) -> Result<Columns> {
     let typed = alias.columns.iter().filter_map(|column| Some((fold(&column.name), column.data_type.as_ref()?)));
     let defined: Vec<_> = typed.map(|(name, ty)| Ok((name, type_of(ty)?))).collect::<Result<_>>()?;
     if !defined.is_empty() && defined.len() != alias.columns.len() {

@@ -1,7 +1,8 @@
-//! Keeps what DataFusion knows of a column from outliving the NULLs that are later put in it.
+//! Keeps DataFusion from dropping or moving a sort that is needed, by hiding from it what lies below.
 //!
 //! An outer join pads one side's columns with NULLs, and a grouping set does so to the keys that it leaves out.
-//! DataFusion still takes a column that was constant before for constant afterwards, and does not sort by it.
+//! DataFusion still takes a column that was constant before for constant afterwards, and does not sort by it. It also
+//! moves a sort below an OFFSET that has no LIMIT, which then skips the wrong rows.
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use datafusion::physical_plan::filter_pushdown::{
     ChildPushdownResult, FilterDescription, FilterPushdownPhase, FilterPushdownPropagation,
 };
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
+use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PhysicalExpr, PlanProperties,
@@ -25,21 +27,18 @@ use datafusion::physical_plan::{
 
 /// Must run before sorts are found needless.
 #[derive(Debug)]
-pub(super) struct AllowForPadding;
+pub(super) struct KeepSorts;
 
-impl PhysicalOptimizerRule for AllowForPadding {
+impl PhysicalOptimizerRule for KeepSorts {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
         plan.transform_up(|node| {
-            if let Some(aggregate) = node.downcast_ref::<AggregateExec>()
-                && aggregate.group_expr().has_grouping_set()
-                && aggregate.mode().input_mode() == AggregateInputMode::Raw
-            {
-                return Ok(Transformed::yes(PaddedExec::over(node)));
+            if pads_keys(&node) || node.is::<GlobalLimitExec>() && node.fetch().is_none() {
+                return Ok(Transformed::yes(OpaqueExec::over(node)));
             }
             let Some(padded) = padded_sides(&node) else { return Ok(Transformed::no(node)) };
             let side = |(side, is_padded): (&Arc<dyn ExecutionPlan>, bool)| {
                 let has_constants = !side.equivalence_properties().constants().is_empty();
-                if is_padded && has_constants { PaddedExec::over(side.clone()) } else { side.clone() }
+                if is_padded && has_constants { OpaqueExec::over(side.clone()) } else { side.clone() }
             };
             let sides = node.children().into_iter().zip(padded).map(side).collect();
             replace_children_if_necessary(node, sides).map(Transformed::yes)
@@ -48,12 +47,18 @@ impl PhysicalOptimizerRule for AllowForPadding {
     }
 
     fn name(&self) -> &str {
-        "allow_for_padding"
+        "keep_sorts"
     }
 
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+fn pads_keys(node: &Arc<dyn ExecutionPlan>) -> bool {
+    node.downcast_ref::<AggregateExec>().is_some_and(|aggregate| {
+        aggregate.group_expr().has_grouping_set() && aggregate.mode().input_mode() == AggregateInputMode::Raw
+    })
 }
 
 /// Of an outer join: whether it pads its left side, and whether its right.
@@ -69,12 +74,12 @@ fn padded_sides(node: &Arc<dyn ExecutionPlan>) -> Option<[bool; 2]> {
 
 /// Passes batches on, and tells the planner nothing of their values or their order.
 #[derive(Debug)]
-struct PaddedExec {
+struct OpaqueExec {
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
-impl PaddedExec {
+impl OpaqueExec {
     fn over(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let equivalences = EquivalenceProperties::new(input.schema());
         let partitioning = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
@@ -84,15 +89,15 @@ impl PaddedExec {
     }
 }
 
-impl DisplayAs for PaddedExec {
+impl DisplayAs for OpaqueExec {
     fn fmt_as(&self, _: DisplayFormatType, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(self.name())
     }
 }
 
-impl ExecutionPlan for PaddedExec {
+impl ExecutionPlan for OpaqueExec {
     fn name(&self) -> &str {
-        "PaddedExec"
+        "OpaqueExec"
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
