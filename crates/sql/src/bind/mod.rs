@@ -37,6 +37,7 @@ use self::clause::Level;
 use self::query::Cte;
 use crate::catalog::{Access, Catalog, Oid};
 use crate::connection::Session;
+use crate::scan::Hint;
 
 /// Binds one statement.
 pub struct Binder {
@@ -51,6 +52,8 @@ pub struct Binder {
     views_read: usize,
     /// The time as of which the view being expanded is read.
     as_of: Option<Expr>,
+    /// The hints that were given for the views being expanded, which their one table takes.
+    view_hints: Vec<Hint>,
     /// Aggregates that are written in a subquery but belong to an outer query, by the name that stands in for them.
     outer_aggregates: HashMap<Column, Expr>,
     table_aliases: HashSet<String>,
@@ -126,6 +129,7 @@ impl Binder {
             views: Vec::new(),
             views_read: 0,
             as_of: None,
+            view_hints: Vec::new(),
             outer_aggregates: HashMap::new(),
             table_aliases: HashSet::new(),
             names_given: 0,

@@ -38,7 +38,7 @@ impl Change<'_> {
                 for (id, _) in ids.into_iter().zip(key).filter(|(_, part)| part.nullable) {
                     table.column_mut(id)?.nullable = true;
                 }
-                (name(table, &[], "pkey"), Rule::PrimaryKey { index: self.editor.new_oid()? })
+                (self.key_name(table, name(table, &[], "pkey")), Rule::PrimaryKey { index: self.editor.new_oid()? })
             }
             RuleDefinition::Unique { columns, include, nulls_equal } => {
                 let (columns, include) = (key_columns(table, columns)?, key_columns(table, include)?);
@@ -70,6 +70,20 @@ impl Change<'_> {
         }
         table.constraints.push(constraint.clone());
         Ok(constraint)
+    }
+
+    /// In Phoenix a key's name belongs to its table, and most are called `pk`. Here it is an index's, unique in its schema.
+    fn key_name(&self, table: &Table, wanted: String) -> String {
+        let Some(Relation::Index { table: other, oid }) = self.catalog().relation_in(table.header.schema, &wanted)
+        else {
+            return wanted;
+        };
+        if other.primary_key().is_none_or(|key| key.index() != Some(oid)) {
+            return wanted;
+        }
+        let name = self.choose_name(table, &[], "pkey");
+        self.notice(format!("\"{wanted}\" is the key of table \"{}\", so this one is called \"{name}\"", other.name()));
+        name
     }
 
     /// Makes a unique index a constraint's. As the primary key's, it gives way to the rowkey.

@@ -68,15 +68,23 @@ impl Binder {
         let alias = reference.alias.map_or_else(|| name.name.clone(), |alias| fold(&alias.name));
         let mut read = match &relation {
             catalog::Relation::Table(table) => {
-                let source =
-                    Source::new(table.clone(), Read::Present).with_hints(hints.for_table(table.name(), &alias));
+                let hints = [hints.for_table(table.name(), &alias), self.view_hints.clone()].concat();
+                let source = Source::new(table.clone(), Read::Present).with_hints(hints);
                 let source = with_dynamic_columns(source, reference.dynamic)?;
                 match as_of.or_else(|| self.as_of.clone()) {
                     Some(time) => self.read_source(source.as_of(time), &alias, ItemKind::Query)?,
                     None => self.read_source(source, &alias, ItemKind::Table(table.clone()))?,
                 }
             }
-            catalog::Relation::View(view) => self.read_view(view, as_of, reference.dynamic)?,
+            catalog::Relation::View(view) => {
+                let outer_hints = self.view_hints.len();
+                if view.only_table(&self.catalog).is_some() {
+                    self.view_hints.extend(hints.for_table(&view.header.name, &alias));
+                }
+                let read = self.read_view(view, as_of, reference.dynamic);
+                self.view_hints.truncate(outer_hints);
+                read?
+            }
             _ if has_dynamic => return Err(Error::unsupported("dynamic columns of anything but a table or a view")),
             catalog::Relation::Index { .. } => bail!(WrongObjectType, "\"{}\" is an index", relation.name()),
             _ if as_of.is_some() => return Err(Error::unsupported("FOR SYSTEM_TIME on a catalog or sequence")),

@@ -19,7 +19,7 @@ use sqlparser::tokenizer::Token;
 pub use self::access::{GrantScope, GrantTarget, Grants, RoleName, RoleOption, SettingChange};
 pub use self::alter::{Alteration, ColumnChange, Retype};
 pub use self::index::{CreateIndex, IndexElement};
-use self::pieces::Pieces;
+pub(super) use self::pieces::Pieces;
 pub use self::pieces::{ColumnName, OptionValue, TableOption};
 pub use self::sequence::{CreateSequence, SequenceOption};
 pub use self::show::show;

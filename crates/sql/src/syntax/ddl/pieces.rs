@@ -39,7 +39,7 @@ pub struct TableOption {
 #[derive(Clone, Debug)]
 pub struct OptionValue(pub String);
 
-pub(super) trait Pieces: Sized {
+pub(in crate::syntax) trait Pieces: Sized {
     fn sees_token(&self, token: &Token) -> bool;
     fn sees_number(&self) -> bool;
     fn require_token(&mut self, token: &Token) -> Result<()>;

@@ -14,6 +14,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{IsOptional, Parser};
 use sqlparser::tokenizer::{Token, Whitespace};
 
+use super::ddl::Pieces;
 use super::words::Words;
 use crate::error::IntoSql;
 
@@ -302,7 +303,7 @@ fn begins_column_list(parser: &Parser) -> bool {
 fn insert_column(parser: &mut Parser) -> Result<InsertColumn> {
     let name = parser.parse_object_name(false).sql()?;
     let is_typed = matches!(parser.peek_token_ref().token, Token::Word(_));
-    Ok(InsertColumn { name, data_type: is_typed.then(|| parser.parse_data_type().sql()).transpose()? })
+    Ok(InsertColumn { name, data_type: is_typed.then(|| parser.column_type()).transpose()? })
 }
 
 fn overriding(parser: &mut Parser) -> Result<Overriding> {

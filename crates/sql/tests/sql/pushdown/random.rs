@@ -229,8 +229,7 @@ async fn every_pushdown_agrees_with_a_full_scan() {
         let in_phoenix_view = format!("c0 = '{}'", table.pick(table.columns[0].kind.values));
         let create = format!(
             "{}; CREATE VIEW v AS SELECT * FROM t WHERE {in_view};
-             CREATE VIEW p (added int) AS SELECT * FROM t WHERE {in_phoenix_view};
-             CREATE VIEW hinted AS SELECT /*+ INDEX(t j) */ * FROM t",
+             CREATE VIEW p (added int) AS SELECT * FROM t WHERE {in_phoenix_view}",
             table.create()
         );
         database.run(&create).await;
@@ -251,10 +250,9 @@ async fn every_pushdown_agrees_with_a_full_scan() {
             let condition = format!("{}{}", table.pick(&["", "", "", "id % 3 = 1 AND "]), table.condition(2));
             let hint = table.pick(&["", "", "INDEX(t i)", "INDEX(t j)", "RANGE_SCAN", "SKIP_SCAN"]);
             let hint = if hint.is_empty() { String::new() } else { format!("/*+ {hint} */") };
-            let (from, in_from) = match table.random.random_range(0..10) {
+            let (from, in_from) = match table.random.random_range(0..6) {
                 0 => ("v", &*in_view),
                 1 => ("p", &*in_phoenix_view),
-                2 => ("hinted", "true"),
                 _ => ("t", "true"),
             };
             let is_ordered = table.random.random_bool(0.5);
@@ -264,14 +262,14 @@ async fn every_pushdown_agrees_with_a_full_scan() {
             let passes = format!("id > 0 AND ({in_from}) AND ({condition})");
             let all = database.run(&format!("SELECT id, {passes} FROM {EVERY_ROW} {order}")).await;
             let mut expected: Vec<_> = all.iter().filter_map(|row| row.strip_suffix("|true")).take(limit).collect();
-            let query = format!("SELECT {hint} id FROM {from} WHERE {condition} {order} LIMIT {limit}");
+            let query = format!("SELECT {hint} id FROM {from} t WHERE {condition} {order} LIMIT {limit}");
             let mut found = database.run(&query).await;
             if !is_ordered {
                 expected.sort();
                 found.sort();
             }
             assert_eq!(found, expected, "seed {seed}\n{create}\n{query}");
-            if from == "hinted" || from == "t" && hint.contains("INDEX") {
+            if hint.contains("INDEX") {
                 let plan = database.run(&format!("EXPLAIN {query}")).await.join("\n");
                 by_index += usize::from(plan.contains("OVER i") || plan.contains("OVER j"));
             }
