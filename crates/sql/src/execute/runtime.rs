@@ -99,6 +99,8 @@ fn configuration() -> SessionConfig {
     // Both of these hand a LIMIT down past a window function that needs the rows which it cuts off.
     options.optimizer.enable_topk_aggregation = false;
     options.optimizer.enable_window_limits = false;
+    // A DISTINCT that was given a limit fails if its input later turns out to be sorted.
+    options.optimizer.enable_distinct_aggregation_soft_limit = false;
     // The sides of each join are chosen with its order.
     options.optimizer.join_reordering = false;
     // A join hands up to this many keys to the scan of its other side, which seeks to each.

@@ -178,6 +178,12 @@ impl Settings {
     }
 }
 
+/// What a session of PostgreSQL's can set and one of Bennu's cannot, so that naming one is not mistaken for a slip.
+const UNSUPPORTED: &str = include_str!("unsupported.txt");
+
 fn unrecognized(name: &str) -> Error {
+    if UNSUPPORTED.split_whitespace().any(|known| known.eq_ignore_ascii_case(name)) {
+        return Error::unsupported(format_args!("the setting \"{name}\""));
+    }
     error!(UndefinedObject, "unrecognized configuration parameter \"{name}\"")
 }
