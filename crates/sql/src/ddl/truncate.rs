@@ -6,7 +6,7 @@ use bennu_pg::{Result, bail, error};
 use bennu_store::{TableLock, Wait};
 
 use super::Change;
-use crate::catalog::{Privilege, QualifiedName, Relation, Table};
+use crate::catalog::{Access, Extent, Privilege, QualifiedName, Relation, Table};
 use crate::error::IntoSql;
 use crate::syntax::ddl::{LockStrength, SequenceOption};
 use crate::write;
@@ -77,11 +77,19 @@ impl Change<'_> {
         while let Some(relation) = relations.pop() {
             match (&relation, mode) {
                 (Relation::Table(table), Some(mode)) => {
+                    if mode != TableLock::Write {
+                        self.check_not_tenant_of(table)?;
+                    }
                     self.execution.transaction.lock_table(table.storage, mode, wait).await.sql()?
                 }
                 (Relation::View(view), Some(_)) => {
                     let sources = view.sources.iter().filter_map(|source| self.catalog().relation(source.oid));
-                    relations.extend(sources.filter(|source| matches!(source, Relation::Table(_) | Relation::View(_))));
+                    for source in sources.filter(|source| matches!(source, Relation::Table(_) | Relation::View(_))) {
+                        let (relation, view) = (source.oid(), Some(view.header.oid));
+                        let access = Access { relation, privilege: Privilege::Update, extent: Extent::Whole, view };
+                        self.catalog().authorize(self.role, &[access], self.catalog())?;
+                        relations.push(source);
+                    }
                 }
                 (Relation::Index { .. } | Relation::Sequence(_), _) => {
                     bail!(WrongObjectType, "cannot lock relation \"{}\"", relation.name())

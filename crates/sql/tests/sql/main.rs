@@ -1,3 +1,4 @@
 //! Integration tests of `bennu-sql`.
 
+mod access;
 mod pushdown;

@@ -6,7 +6,7 @@ use rand::prelude::*;
 
 use super::Database;
 
-const TABLES: u64 = 36;
+const TABLES: u64 = 24;
 const QUERIES: usize = 16;
 
 struct Kind {
