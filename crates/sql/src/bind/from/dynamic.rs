@@ -12,7 +12,7 @@ use sqlparser::ast::{self, FunctionArg, TableFactor};
 use crate::bind::expression::function_name;
 use crate::bind::scope::STAMP;
 use crate::bind::{Binder, ScopeColumn, type_of};
-use crate::catalog::{DynamicColumn, Extent, Privilege, Table, View};
+use crate::catalog::{DynamicColumn, Extent, Privilege, QualifiedName, Table, View};
 use crate::scan::Source;
 use crate::syntax::dynamic::Definition;
 
@@ -20,7 +20,14 @@ impl Binder {
     /// Whether the parentheses after a name hold dynamic columns rather than a function's arguments.
     pub fn has_dynamic_columns(&self, name: &ast::ObjectName, arguments: &[FunctionArg]) -> bool {
         let is_function = || function_name(name).is_ok_and(|name| self.is_function(&name));
-        !arguments.is_empty() && arguments.iter().all(|it| Definition::of(it).is_some()) && !is_function()
+        // A table may be called `log`. In a view every relation has its schema, so no reader's table can pose as a function.
+        let is_relation = |name: QualifiedName| {
+            (self.views.is_empty() || name.schema.is_some())
+                && matches!(self.catalog.find_relation(&self.session.search_path(), &name), Ok(Some(_)))
+        };
+        !arguments.is_empty()
+            && arguments.iter().all(|it| Definition::of(it).is_some())
+            && (!is_function() || QualifiedName::from_ast(name).is_ok_and(is_relation))
     }
 }
 
