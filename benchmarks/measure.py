@@ -1,6 +1,7 @@
 """Timing work, comparing answers, and printing figures."""
 
 import math
+import os
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -8,9 +9,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
-from .servers import Rows
+from .servers import Rows, Server
 
 Runner = Callable[[str], Rows]
+TURNS = 3
 
 
 @dataclass
@@ -39,6 +41,17 @@ def compare(engines: Sequence[Runner], sql: str, repeats: int = 5) -> list[float
         if len(answer) != len(first) or not all(map(same_row, first, answer)):
             raise AssertionError(f"the answers differ: {sql}\n{first[:3]}\n{answer[:3]}")
     return [statistics.median(timed(run, sql) for _ in range(repeats)) for run in engines]
+
+
+def rates_in_turn(servers: Sequence[Server], script: str | None, clients: int, seconds: int, mode: str) -> list[float]:
+    """Each server's median rate. They take turns, as a disk's speed changes from one minute to the next."""
+
+    def rate(server: Server) -> float:
+        os.sync()
+        return server.rate(script, clients, max(1, seconds // TURNS), mode=mode)
+
+    turns = [[rate(server) for server in servers] for _ in range(TURNS)]
+    return [statistics.median(rates) for rates in zip(*turns, strict=True)]
 
 
 def same_row(left: Sequence[object], right: Sequence[object]) -> bool:

@@ -1,7 +1,7 @@
 """pgbench's built-in script, which moves money in transactions of five statements."""
 
-from ..measure import Setup, against_rivals, per_second, rivals_heading
-from ..servers import Bennu, Postgres, Server
+from ..measure import Setup, against_rivals, per_second, rates_in_turn, rivals_heading
+from ..servers import Bennu, Postgres
 
 BRANCHES = 10
 TOTALS = (
@@ -10,16 +10,14 @@ TOTALS = (
 )
 
 
-def rate(server: Server, setup: Setup) -> float:
-    with server:
-        server.pgbench("--initialize", f"--scale={max(1, round(BRANCHES * setup.scale))}")
-        figure = server.rate(None, 8, setup.seconds, mode="simple")
-        if len(set(totals := server.run(TOTALS)[0])) != 1:
-            raise AssertionError(f"the books of {server.role} do not balance: {totals}")
-        return figure
-
-
 def run(setup: Setup) -> None:
     rivals_heading()
-    rates = [rate(Bennu(), setup), rate(Postgres(), setup)]
+    with Bennu() as bennu, Postgres() as postgres:
+        servers = [bennu, postgres]
+        for server in servers:
+            server.pgbench("--initialize", f"--scale={max(1, round(BRANCHES * setup.scale))}")
+        rates = rates_in_turn(servers, None, 8, setup.seconds, "simple")
+        for server in servers:
+            if len(set(totals := server.run(TOTALS)[0])) != 1:
+                raise AssertionError(f"the books of {server.role} do not balance: {totals}")
     against_rivals("pgbench's built-in script, 8 clients", rates, per_second, more_is_better=True)

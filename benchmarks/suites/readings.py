@@ -13,6 +13,7 @@ from ..measure import (
     geometric_means,
     megabytes,
     per_second,
+    rates_in_turn,
     rivals_heading,
     timed,
 )
@@ -107,7 +108,7 @@ def run(setup: Setup) -> None:
         against_rivals("SELECT of a fifth of the rows", selects, duration)
 
         def rates(work: str, script: str, clients: int, mode: str = "prepared") -> None:
-            figures = [server.rate(script, clients, setup.seconds, mode=mode) for server in servers]
+            figures = rates_in_turn(servers, script, clients, setup.seconds, mode)
             against_rivals(work, figures, per_second, more_is_better=True)
 
         newest = f"{choose_key(rows)}SELECT * FROM readings WHERE host = :host ORDER BY time DESC LIMIT 100;"

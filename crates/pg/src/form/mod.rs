@@ -49,7 +49,14 @@ pub(crate) fn trim(text: &str) -> &str {
 
 impl Type {
     pub fn read_text(&self, text: &str, session: &Arc<dyn Session>) -> Result<ScalarValue> {
-        self.read_one(session, |builder| builder.append_text(text))
+        // The usual parameters, spared the making of an array.
+        match self {
+            Self::Int4 => scalar::parse_integer::<i32>(text, "integer").map(Into::into),
+            Self::Int8 => scalar::parse_integer::<i64>(text, "bigint").map(Into::into),
+            Self::Float8 => parse_float::<f64>(text).map(Into::into),
+            Self::Text => Ok(ScalarValue::Utf8View(Some(text.into()))),
+            _ => self.read_one(session, |builder| builder.append_text(text)),
+        }
     }
 
     pub fn read_binary(&self, bytes: &[u8], session: &Arc<dyn Session>) -> Result<ScalarValue> {

@@ -101,9 +101,8 @@ natives!(i16, i32, i64, i128, u32, f32, f64, IntervalMonthDayNano);
 
 /// The values of any fixed-width array whose width is `N`'s.
 pub(crate) fn native_values<N: ArrowNativeType>(array: &dyn Array) -> Option<ScalarBuffer<N>> {
-    let data = array.to_data();
-    let fits = array.data_type().primitive_width() == Some(size_of::<N>());
-    fits.then(|| ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len()))
+    let bytes = arrow::downcast_primitive_array!(array => array.values().inner(), _ => return None);
+    (array.data_type().primitive_width() == Some(size_of::<N>())).then(|| bytes.clone().into())
 }
 
 impl<T: Primitive> Argument for T {

@@ -78,9 +78,13 @@ impl Catalogs {
     /// A database's catalog as the view sees it. While no DDL has run, this is one lookup in a cache.
     pub async fn at(&self, view: &View, database: Oid) -> Result<Arc<Catalog>> {
         let version = version(view, database)?;
-        if let Some(catalog) = self.pictures.get(&version) {
-            return Ok(catalog);
+        match self.pictures.get(&version) {
+            Some(catalog) => Ok(catalog),
+            None => Box::pin(self.read(view, database, version)).await,
         }
+    }
+
+    async fn read(&self, view: &View, database: Oid, version: CatalogVersion) -> Result<Arc<Catalog>> {
         let objects = [self.objects(view, SHARED).await?, self.objects(view, database).await?].concat();
         let own = objects.iter().find_map(|object| match object {
             Object::Database(found) if found.oid == database => Some(found.clone()),

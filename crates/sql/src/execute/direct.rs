@@ -17,7 +17,7 @@ use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr, TableScan};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use futures::{StreamExt, stream};
+use futures::{Stream, StreamExt, stream};
 
 use super::compiled::ONE_ROW;
 use super::{Compiled, Execution};
@@ -69,11 +69,11 @@ impl Pipeline {
 
     /// `None` if, with these parameters, the read is not short.
     pub async fn run(&self, execution: &Execution) -> Result<Option<SendableRecordBatchStream>> {
-        let input = match &self.input {
-            Input::OneRow => stream::iter([Ok(ONE_ROW.clone())]).left_stream(),
+        let rows = match &self.input {
+            Input::OneRow => ONE_ROW.clone(),
             Input::Values(schema, columns) => {
                 let arrays = columns.iter().map(|cells| values_column(cells, execution)).collect::<Result<_>>()?;
-                stream::iter([Ok(RecordBatch::try_new(schema.clone(), arrays)?)]).left_stream()
+                RecordBatch::try_new(schema.clone(), arrays)?
             }
             Input::Table { scan, limit } => {
                 let limit = match limit.as_ref().map(|limit| limit.value(execution)).transpose()? {
@@ -81,13 +81,24 @@ impl Pipeline {
                     Some(ScalarValue::Int64(Some(rows))) if rows > 0 => usize::try_from(rows).ok(),
                     Some(_) => return Ok(None),
                 };
-                let Some(batches) = scan.run(execution, limit).await? else { return Ok(None) };
-                batches.right_stream()
+                let Some(row) = scan.look_up(execution).await? else {
+                    let batches = Box::pin(scan.run(execution, limit)).await?;
+                    return Ok(batches.map(|batches| self.projected(batches, execution)));
+                };
+                row
             }
         };
+        Ok(Some(self.projected(stream::iter([Ok(rows)]), execution)))
+    }
+
+    fn projected(
+        &self,
+        input: impl Stream<Item = datafusion::error::Result<RecordBatch>> + Send + 'static,
+        execution: &Execution,
+    ) -> SendableRecordBatchStream {
         let (projection, execution) = (self.projection.clone(), execution.clone());
         let output = input.map(move |batch| Ok(projection.apply(&batch?, &execution)?));
-        Ok(Some(Box::pin(RecordBatchStreamAdapter::new(self.projection.schema.clone(), output))))
+        Box::pin(RecordBatchStreamAdapter::new(self.projection.schema.clone(), output))
     }
 }
 

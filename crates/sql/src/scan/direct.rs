@@ -4,10 +4,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use arrow::array::RecordBatch;
 use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use bennu_pg::Result;
-use datafusion::common::DFSchema;
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::expr_rewriter::{unnormalize_col, unnormalize_cols};
 use datafusion::logical_expr::{Expr, SortExpr};
 use datafusion::physical_plan::SendableRecordBatchStream;
@@ -15,6 +16,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream;
 
 use super::filter::{Check, Evaluator};
+use super::lookup::Lookup;
 use super::order::SortColumn;
 use super::plan::{Inputs, Scan};
 use super::pushdown::{Condition, Predicates, sorted_column};
@@ -40,6 +42,7 @@ pub struct DirectScan {
 struct Analysis {
     filters: CompiledFilters,
     sort: Vec<SortColumn>,
+    lookup: Option<Lookup>,
 }
 
 /// Filters that may hold parameters.
@@ -60,8 +63,11 @@ impl CompiledFilters {
     }
 
     pub fn conditions(&self, columns: &[SourceColumn], execution: &Execution) -> Result<Vec<Condition>> {
-        let constants = self.constants.iter().map(|constant| constant.value(execution));
-        Ok(self.predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, columns))
+        Ok(self.predicates.conditions(&self.constants(execution)?, columns))
+    }
+
+    fn constants(&self, execution: &Execution) -> Result<Vec<ScalarValue>> {
+        self.constants.iter().map(|constant| constant.value(execution)).collect()
     }
 }
 
@@ -76,6 +82,16 @@ impl DirectScan {
             order: order.to_vec(),
             analysis: OnceLock::new(),
         }))
+    }
+
+    /// The one row or none, if the filters name a whole key. If this gives `None`, [`Self::run`] it.
+    pub async fn look_up(&self, execution: &Execution) -> Result<Option<RecordBatch>> {
+        match self.analysis(execution)? {
+            Some(Analysis { filters, lookup: Some(lookup), .. }) => {
+                lookup.run(&filters.constants(execution)?, execution).await
+            }
+            _ => Ok(None),
+        }
     }
 
     /// The rows: filtered, projected, ordered and limited. `None` if this time they need the planner.
@@ -93,8 +109,7 @@ impl DirectScan {
     }
 
     async fn plan(&self, execution: &Execution, limit: Option<usize>) -> Result<Option<Scan>> {
-        let analysis = self.analysis.get_or_init(|| self.analyze(execution));
-        let Some(analysis) = analysis.as_ref().map_err(Clone::clone)? else { return Ok(None) };
+        let Some(analysis) = self.analysis(execution)? else { return Ok(None) };
         let reading = self.source.reading(Some(execution))?;
         if reading.filter.is_some() {
             return Ok(None);
@@ -116,6 +131,10 @@ impl DirectScan {
         }
     }
 
+    fn analysis(&self, execution: &Execution) -> Result<&Option<Analysis>> {
+        self.analysis.get_or_init(|| self.analyze(execution)).as_ref().map_err(Clone::clone)
+    }
+
     fn analyze(&self, execution: &Execution) -> Result<Option<Analysis>> {
         let columns = &self.source.indexes(Some(execution))?.columns;
         let sort_column = |sorted: &SortExpr| {
@@ -123,6 +142,8 @@ impl DirectScan {
             Some(SortColumn { column: sorted_column(&unnormalize_col(sorted.expr.clone()), columns)?, options })
         };
         let Some(sort) = self.order.iter().map(sort_column).collect() else { return Ok(None) };
-        Ok(Some(Analysis { filters: CompiledFilters::new(&self.filters, columns)?, sort }))
+        let filters = CompiledFilters::new(&self.filters, columns)?;
+        let lookup = Lookup::new(&self.source, &filters.predicates, &self.projection, &self.schema);
+        Ok(Some(Analysis { filters, sort, lookup }))
     }
 }

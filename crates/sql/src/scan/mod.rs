@@ -20,6 +20,7 @@ mod explain;
 mod filter;
 mod grouping;
 mod index;
+mod lookup;
 mod order;
 mod path;
 mod plan;

@@ -167,6 +167,11 @@ impl Source {
         Self { obeys_settings: false, ..self }
     }
 
+    /// Whether it reads the present rows, as long as the connection's settings do not say otherwise.
+    pub(super) fn reads_present(&self) -> bool {
+        matches!(self.read, Read::Present) && self.as_of.is_none()
+    }
+
     pub fn table(&self) -> &Arc<Table> {
         &self.table
     }

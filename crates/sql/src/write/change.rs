@@ -53,7 +53,7 @@ impl Change {
         for (rows, values) in parts.into_iter().filter(|(rows, _)| !rows.is_empty()) {
             match &self.assigned {
                 Some(assigned) => writer.update(&mut locked, rows, assigned, values).await?,
-                None => writer.delete(&mut locked, rows).await?,
+                None => Box::pin(writer.delete(&mut locked, rows)).await?,
             }
         }
         Ok(())

@@ -109,7 +109,7 @@ impl<'a> RowWriter<'a> {
                 true => self.read_back(locked, &rows)?,
                 false => self.storage.stamped(locked, rows)?,
             };
-            self.follow(None, self.storage.present(&after)?).await?;
+            Box::pin(self.follow(None, self.storage.present(&after)?)).await?;
         }
         Ok(())
     }
@@ -137,7 +137,7 @@ impl<'a> RowWriter<'a> {
         let before = before.map_or_else(|| self.storage.newest(locked, rows), Ok)?;
         self.put(locked, rows, cells).await?;
         self.report_expired(locked, rows)?;
-        self.settle(locked, &before, rows).await
+        Box::pin(self.settle(locked, &before, rows)).await
     }
 
     /// Assigns values to columns of the locked, present rows `before`.
@@ -165,7 +165,7 @@ impl<'a> RowWriter<'a> {
         (before, leaving) = before.partition(|row| same_key(row, row))?;
         (after, arriving) = after.partition(|row| same_key(row, row))?;
         self.merge(locked, Some(before), &after, Cells::always(&cells)).await?;
-        self.move_rows(leaving, arriving).await
+        Box::pin(self.move_rows(leaving, arriving)).await
     }
 
     /// Assigns to the locked, present rows at the positions of `like`, or with `None` deletes them, without reading

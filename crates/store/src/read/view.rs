@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::concat_batches;
 
 use super::changes::{Changes, Halves};
@@ -86,22 +86,38 @@ impl View {
 
     /// The present rows that have these rowkeys (salt byte included), in the order given. A key without a row is left out.
     pub async fn get(&self, table: TableId, rowkeys: &[&[u8]], fields: &[Field]) -> Result<RecordBatch> {
-        let stack = self.stack(table)?;
+        let (columns, rows) = self.get_columns(table, rowkeys.iter().map(|key| key.to_vec()).collect(), fields).await?;
+        to_batch(Chunk { rows, keys: None, columns }, schema_of(fields, &*self.spec(table)?)?)
+    }
+
+    /// As [`Self::get`], for a caller with a schema of its own: an array for each field, and the number of rows.
+    pub async fn get_columns(
+        &self,
+        table: TableId,
+        rowkeys: Vec<Vec<u8>>,
+        fields: &[Field],
+    ) -> Result<(Vec<ArrayRef>, usize)> {
         if let Some(reads) = &self.reads {
             reads.note(table, rowkeys.iter().map(|key| Span::prefix(key)));
         }
-        let schema = schema_of(fields, stack.spec())?;
-        let request = ScanRequest { keys: KeySet::Points(Vec::new()), ..ScanRequest::new(table, fields.to_vec()) };
-        let output =
-            Output::new(&request, stack.definition.clone(), self.cell_tables(&request, &self.snapshot)?, self.time)?;
-        let rowkeys: Vec<_> = rowkeys.iter().map(|key| key.to_vec()).collect();
-        let read = self.store.read(move |reader| {
-            let found = rowkeys.iter().map(|key| stack.find(key, reader)).collect::<Result<Vec<_>>>()?;
-            stack.select(found).into_iter().map(|selection| output.chunk(selection, false, reader)).collect()
-        });
+        let read = {
+            let stack = self.stack(table)?;
+            let request = ScanRequest { keys: KeySet::Points(Vec::new()), ..ScanRequest::new(table, fields.to_vec()) };
+            let cell_tables = self.cell_tables(&request, &self.snapshot)?;
+            let output = Box::new(Output::new(&request, stack.definition.clone(), cell_tables, self.time)?);
+            self.store.read(move |reader| {
+                let found = rowkeys.iter().map(|key| stack.find(key, reader)).collect::<Result<Vec<_>>>()?;
+                stack.select(found).into_iter().map(|selection| output.chunk(selection, false, reader)).collect()
+            })
+        };
         let mut chunks: Vec<Chunk> = read.await?;
         chunks.retain(|chunk| chunk.rows > 0);
-        if chunks.is_empty() { Ok(RecordBatch::new_empty(schema)) } else { to_batch(Chunk::concat(&chunks)?, schema) }
+        let Chunk { columns, rows, .. } = match chunks.len() {
+            0 => return Ok((RecordBatch::new_empty(schema_of(fields, &*self.spec(table)?)?).into_parts().1, 0)),
+            1 => chunks.swap_remove(0),
+            _ => Chunk::concat(&chunks)?,
+        };
+        Ok((columns, rows))
     }
 
     /// Exactly `partitions` cursors, which share the rows between them. Each keeps the order asked for by itself.

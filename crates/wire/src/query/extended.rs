@@ -16,7 +16,7 @@ use pgwire::messages::extendedquery::{
 };
 
 use super::Conversation;
-use super::rows::{Formats, Unsent, row_description};
+use super::rows::{Formats, Unsent, describe_rows};
 
 #[derive(Default)]
 pub struct Portals {
@@ -116,7 +116,8 @@ impl Conversation<'_> {
             TARGET_TYPE_BYTE_STATEMENT => {
                 statement = self.connection.recall(&name)?;
                 if statement.awaits_tables() {
-                    let refusal = Error::unsupported("describing a statement before the parameter that names its table");
+                    let refusal =
+                        Error::unsupported("describing a statement before the parameter that names its table");
                     return Err(refusal.with_hint("The table decides the columns. Write its name as a quoted literal."));
                 }
                 socket.send(ParameterDescription::new(statement.parameter_types().iter().map(Type::oid).collect()))?;
@@ -132,7 +133,7 @@ impl Conversation<'_> {
             other => bail!(ProtocolViolation, "invalid DESCRIBE message subtype {other}"),
         };
         match columns {
-            Some(columns) => socket.send(row_description(columns, formats)?),
+            Some(columns) => describe_rows(socket, columns, formats),
             None => socket.send(NoData::new()),
         }
     }
@@ -157,7 +158,7 @@ impl Conversation<'_> {
                     Outcome::Rows(rows) => return self.fetch(portal, Unsent::new(rows), rows_max).await,
                     Outcome::Empty => None,
                     Outcome::Done(tag) => Some(tag),
-                    Outcome::CopyIn(copy) => Some(self.copy_in(copy).await?),
+                    Outcome::CopyIn(copy) => Some(Box::pin(self.copy_in(copy)).await?),
                     Outcome::CopyOut(copy) => Some(self.copy_out(copy).await?),
                 };
                 return self.complete(tag);

@@ -20,7 +20,7 @@ use pgwire::messages::startup::ParameterStatus;
 use tokio::time::{sleep, timeout};
 
 use self::extended::Portals;
-use self::rows::{Formats, Unsent, row_description};
+use self::rows::{Formats, Unsent, describe_rows};
 use crate::socket::{Frame, MESSAGE_BYTES_MAX, Socket};
 
 /// Work that has run this long is given up if its client goes. Shorter work is finished, as PostgreSQL would.
@@ -141,10 +141,10 @@ impl<'a> Conversation<'a> {
                 Outcome::Empty => None,
                 Outcome::Done(tag) => Some(tag),
                 Outcome::Rows(rows) => {
-                    self.client.socket.send(row_description(rows.columns(), &Formats::TEXT)?)?;
+                    describe_rows(self.client.socket, rows.columns(), &Formats::TEXT)?;
                     self.send_rows(&mut Unsent::new(rows), &Formats::TEXT, None).await?
                 }
-                Outcome::CopyIn(copy) => Some(self.copy_in(copy).await?),
+                Outcome::CopyIn(copy) => Some(Box::pin(self.copy_in(copy)).await?),
                 Outcome::CopyOut(copy) => Some(self.copy_out(copy).await?),
             };
             // The last tag tells the client that all is committed, so it waits until that is true.

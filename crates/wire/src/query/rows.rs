@@ -10,11 +10,11 @@ use bennu_sql::pg::{self, ColumnEncoder, Format, Result, bail, error};
 use bennu_sql::{OutputColumn, Rows, Tag};
 use bytes::BufMut;
 use pgwire::messages::data::{
-    FORMAT_CODE_BINARY, FORMAT_CODE_TEXT, FieldDescription, MESSAGE_TYPE_BYTE_DATA_ROW, RowDescription,
+    FORMAT_CODE_BINARY, FORMAT_CODE_TEXT, MESSAGE_TYPE_BYTE_DATA_ROW, MESSAGE_TYPE_BYTE_ROW_DESCRITION,
 };
 
 use super::Conversation;
-use crate::socket::put_sized;
+use crate::socket::{Socket, put_sized};
 
 const NULL_LENGTH: i32 = -1;
 
@@ -88,14 +88,21 @@ pub fn format_code(format: Format) -> i16 {
     }
 }
 
-pub fn row_description(columns: &[OutputColumn], formats: &Formats) -> Result<RowDescription> {
-    column_count(columns.len())?;
-    let fields = columns.iter().enumerate().map(|(index, OutputColumn { name, ty, origin })| {
-        let (table, number) = origin.map_or((0, 0), |origin| (origin.relation.cast_signed(), origin.column));
-        let format = format_code(formats.of(index));
-        FieldDescription::new(name.clone(), table, number, ty.oid(), ty.length(), ty.typmod(), format)
-    });
-    Ok(RowDescription::new(fields.collect()))
+/// Written in place, since most clients ask for it with every execution.
+pub fn describe_rows(socket: &mut Socket, columns: &[OutputColumn], formats: &Formats) -> Result<()> {
+    socket.send_with(MESSAGE_TYPE_BYTE_ROW_DESCRITION, |output| {
+        output.put_i16(column_count(columns.len())?);
+        for (index, OutputColumn { name, ty, origin }) in columns.iter().enumerate() {
+            output.extend(name.bytes().take_while(|byte| *byte != 0).chain([0]));
+            output.put_u32(origin.map_or(0, |origin| origin.relation));
+            output.put_i16(origin.map_or(0, |origin| origin.column));
+            output.put_u32(ty.oid());
+            output.put_i16(ty.length());
+            output.put_i32(ty.typmod());
+            output.put_i16(format_code(formats.of(index)));
+        }
+        Ok(())
+    })
 }
 
 impl Conversation<'_> {

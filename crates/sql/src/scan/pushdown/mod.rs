@@ -19,6 +19,7 @@ mod predicate;
 mod selection;
 mod subject;
 mod values;
+mod whole_key;
 
 pub use condition::Condition;
 pub use key_tree::{KeyTree, Narrowing};
@@ -26,3 +27,4 @@ pub use predicate::Predicates;
 pub use selection::{Pattern, Selection};
 pub(super) use subject::sorted_column;
 pub use values::{Cut, ValueSet};
+pub use whole_key::WholeKey;

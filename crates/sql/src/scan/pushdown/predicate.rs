@@ -15,7 +15,7 @@ use crate::scan::SourceColumn;
 /// Filters, all of which a row must pass.
 #[derive(Debug)]
 pub struct Predicates {
-    filters: Vec<Predicate>,
+    pub(super) filters: Vec<Predicate>,
     constants: Vec<Expr>,
 }
 

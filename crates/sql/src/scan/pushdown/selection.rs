@@ -107,7 +107,7 @@ fn free_levels(tree: &KeyTree) -> usize {
     }
 }
 
-fn append(column: &KeyColumn, value: &Datum, key: &mut Vec<u8>) -> Result<(), FormatError> {
+pub(super) fn append(column: &KeyColumn, value: &Datum, key: &mut Vec<u8>) -> Result<(), FormatError> {
     match value {
         // Values of char(n) come trimmed, and the end of a LIKE's range may have a space that counts.
         Datum::Bytes(bytes) if column.collation == Collation::PadSpace => column.append_significant(bytes, key),
