@@ -202,7 +202,9 @@ impl Connection {
     /// Prepares one statement, or none. A type that is missing or `Unknown` is inferred.
     pub async fn prepare(&mut self, sql: &str, parameter_types: &[Type]) -> Result<Arc<Prepared>> {
         let prepared = match self.prepare_text(sql.into(), parameter_types).await {
-            Err(error) if error.state == SqlState::FeatureNotSupported => awaiting_tables(sql, parameter_types).ok_or(error),
+            Err(error) if error.state == SqlState::FeatureNotSupported => {
+                awaiting_tables(sql, parameter_types).ok_or(error)
+            }
             prepared => prepared,
         };
         self.failing_on_error(prepared)
