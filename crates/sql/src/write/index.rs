@@ -135,15 +135,22 @@ impl IndexWriter {
                     .await?;
             }
         }
-        if let Some(mut old) = old.filter(|old| !old.is_empty()) {
-            let mode = if self.index.unique { RowLock::Update } else { RowLock::Covered };
-            let mut locked = self.storage.lock(&mut old, mode, execution).await?;
-            self.storage.delete(&mut locked, &old, execution).await?;
+        if let Some(old) = old.filter(|old| !old.is_empty()) {
+            self.remove(old, execution).await?;
         }
         match new {
             Some(new) => self.add(new, clash, execution).await,
             None => Ok(None),
         }
+    }
+
+    async fn remove(&self, mut entries: Rows, execution: &Execution) -> Result<()> {
+        if !self.index.unique {
+            // Entries are scattered, so reading each first would cost more than the rest of the write.
+            return self.storage.delete_covered(&entries, execution).await;
+        }
+        let mut locked = self.storage.lock(&mut entries, RowLock::Update, execution).await?;
+        self.storage.delete(&mut locked, &entries, execution).await
     }
 
     /// Marks the old and new entries that a put can turn into each other. A put cannot lower a stamp.

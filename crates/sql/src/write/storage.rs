@@ -174,6 +174,10 @@ impl Storage {
         let positions = positions(locked, rows);
         execution.transaction.delete(locked, positions).await.sql()
     }
+
+    pub async fn delete_covered(&self, rows: &Rows, execution: &Execution) -> Result<()> {
+        execution.transaction.delete_covered(self.table.storage, &rows.pick(&self.key)).await.sql()
+    }
 }
 
 /// `None` if the rows are all that are locked.

@@ -158,7 +158,10 @@ impl Database {
                 fs::remove_file(&entry).map_err(failed("remove", &entry))?;
             }
         }
-        let tree = guard("open", &path, || sled::Config::new().path(&path).cache_capacity(SLED_CACHE_BYTES).open())?;
+        // sled's background flusher also moves pages. Once half of a file has been freed it never stops, and an idle
+        // store would write 1 MB a second for ever. Without it, pages move only in step with writes.
+        let config = sled::Config::new().path(&path).cache_capacity(SLED_CACHE_BYTES).flush_every_ms(None);
+        let tree = guard("open", &path, || config.open())?;
         // sled syncs neither its configuration nor its snapshot.
         for entry in fs::read_dir(&path).map_err(failed("list", &path))? {
             sync_path(&entry.map_err(failed("list", &path))?.path())?;

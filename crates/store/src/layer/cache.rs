@@ -10,9 +10,9 @@ use arrow::array::ArrayRef;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
-use super::{Part, Section};
+use super::{Ends, Part, Section};
 use crate::disk::{ObjectId, Objects};
-use crate::{CacheStatistics, Error, Result, Timestamp};
+use crate::{CacheStatistics, Error, Result};
 
 /// A typical entry: one column of a block. It only sizes the cache's tables.
 const ENTRY_BYTES: usize = 32 << 10;
@@ -23,13 +23,10 @@ enum Key {
     Ends { run: ObjectId, block: usize, by: ObjectId },
 }
 
-/// The rows of a block that a higher layer has ended, by position, each with the time of that.
-pub(crate) type Ends = Arc<[(usize, Timestamp)]>;
-
 #[derive(Clone)]
 enum Entry {
     Array(ArrayRef),
-    Ends(Ends),
+    Ends(Option<Arc<Ends>>),
 }
 
 #[derive(Clone)]
@@ -39,7 +36,7 @@ impl Weighter<Key, Entry> for Bytes {
     fn weight(&self, _: &Key, entry: &Entry) -> u64 {
         let contents = match entry {
             Entry::Array(array) => array.get_array_memory_size(),
-            Entry::Ends(ends) => size_of_val(&**ends),
+            Entry::Ends(ends) => ends.as_deref().map_or(0, Ends::bytes),
         };
         (size_of::<(Key, Entry)>() + contents) as u64
     }
@@ -113,8 +110,8 @@ impl Reader<'_> {
     pub(super) fn ends(
         &self,
         (run, block, by): (ObjectId, usize, ObjectId),
-        compute: impl FnOnce() -> Result<Ends>,
-    ) -> Result<Ends> {
+        compute: impl FnOnce() -> Result<Option<Arc<Ends>>>,
+    ) -> Result<Option<Arc<Ends>>> {
         let key = Key::Ends { run, block, by };
         match self.get(key) {
             Some(Entry::Ends(ends)) => Ok(ends),

@@ -14,7 +14,6 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::cache::Ends;
 use super::{Block, Part, Reader, RowTimes, Section, search_keys, time_array, times};
 use crate::column::{self, BloomFilter, KeyHash, Summary};
 use crate::disk::{Extent, Object, ObjectId, Objects};
@@ -54,8 +53,27 @@ struct StoredRun {
     index_extent: Extent,
     index: RunIndex,
     bloom: BloomFilter,
+    /// For each section, the rows before each of its blocks, and then those of all. Estimates so take no walk.
+    rows_before: [Vec<usize>; 3],
     /// The least and greatest current value of each of the run's columns, if they are integers and none is NULL.
     integer_bounds: Vec<Option<(i64, i64)>>,
+}
+
+/// A row of one section of a run.
+pub(crate) struct Place {
+    pub block: usize,
+    pub position: usize,
+    /// Those of the whole block.
+    keys: Rowkeys,
+}
+
+impl Place {
+    /// Moves to the block's next row, if that has this key.
+    pub fn step_to(&mut self, key: &[u8]) -> bool {
+        let is_next = self.position + 1 < self.keys.len() && self.keys.value(self.position + 1) == key;
+        self.position += usize::from(is_next);
+        is_next
+    }
 }
 
 impl Serialize for Run {
@@ -85,8 +103,9 @@ impl Run {
             })
         };
         let integer_bounds = (0..index.columns.len()).map(bounds_of).collect();
+        let rows_before = index.sections.each_ref().map(|blocks| running_totals(blocks));
         Self {
-            stored: Arc::new(StoredRun { table, object, index_extent, index, bloom, integer_bounds }),
+            stored: Arc::new(StoredRun { table, object, index_extent, index, bloom, rows_before, integer_bounds }),
             committed: None,
         }
     }
@@ -107,6 +126,10 @@ impl Run {
         Self { committed: Some(commit), ..self }
     }
 
+    pub fn committed(&self) -> Option<Timestamp> {
+        self.committed
+    }
+
     pub fn id(&self) -> ObjectId {
         self.stored.object.id
     }
@@ -116,7 +139,12 @@ impl Run {
     }
 
     pub fn rows(&self, section: Section) -> usize {
-        self.blocks(section).iter().map(|block| block.rows).sum()
+        self.rows_in(section, 0..self.blocks(section).len())
+    }
+
+    pub fn rows_in(&self, section: Section, blocks: Range<usize>) -> usize {
+        let before = &self.stored.rows_before[section as usize];
+        before[blocks.end] - before[blocks.start]
     }
 
     /// The rows of all sections, which is at least the number of keys.
@@ -226,63 +254,12 @@ impl Run {
         blame(self.stored.table, spec, self.id())
     }
 
-    /// The block and the position of `key` in a section that holds each key once.
-    pub fn locate(
-        &self,
-        section: Section,
-        key: &[u8],
-        spec: &TableSpec,
-        reader: &Reader,
-    ) -> Result<Option<(usize, usize)>> {
+    /// Where `key` is in a section that holds each key once.
+    pub fn locate(&self, section: Section, key: &[u8], spec: &TableSpec, reader: &Reader) -> Result<Option<Place>> {
         let Some(block) = self.blocks_between(section, key, key).next() else { return Ok(None) };
         let keys = self.keys(section, block, spec, reader)?;
         let position = search_keys(&keys, 0, |other| other < key);
-        Ok((position < keys.len() && keys.value(position) == key).then_some((block, position)))
-    }
-
-    /// When the run ended the row that lower layers have for `key`.
-    pub fn shadow(&self, key: &[u8], spec: &TableSpec, reader: &Reader) -> Result<Option<Timestamp>> {
-        let Some((block, position)) = self.locate(Section::Shadows, key, spec, reader)? else { return Ok(None) };
-        match self.committed {
-            None => Ok(times(&self.part(Section::Shadows, block, Part::Commit, spec, reader)?).nth(position)),
-            committed => Ok(committed),
-        }
-    }
-
-    /// Appends the rows of one of this run's current blocks that the higher run `by` has ended.
-    pub fn append_ends(
-        &self,
-        block: usize,
-        by: &Self,
-        spec: &TableSpec,
-        reader: &Reader,
-        out: &mut Vec<(usize, Timestamp)>,
-    ) -> Result<()> {
-        let Block { first_key, last_key, .. } = &self.blocks(Section::Current)[block];
-        let shadow_blocks = by.blocks_between(Section::Shadows, first_key, last_key);
-        if shadow_blocks.is_empty() {
-            return Ok(());
-        }
-        let ends = reader.ends((self.id(), block, by.id()), || {
-            let keys = self.keys(Section::Current, block, spec, reader)?;
-            let (mut ends, mut position) = (Vec::new(), 0);
-            for shadow_block in shadow_blocks {
-                let shadows = by.keys(Section::Shadows, shadow_block, spec, reader)?;
-                let commits = by.part(Section::Shadows, shadow_block, Part::Commit, spec, reader)?;
-                let start = search_keys(&shadows, 0, |key| *key < **first_key);
-                let end = search_keys(&shadows, start, |key| *key <= **last_key);
-                for (shadow, time) in (start..end).map(|place| shadows.value(place)).zip(times(&commits).skip(start)) {
-                    position = search_keys(&keys, position, |key| key < shadow);
-                    if position < keys.len() && keys.value(position) == shadow {
-                        ends.push((position, time));
-                    }
-                }
-            }
-            Ok(Ends::from(ends))
-        })?;
-        // What is cached may date from before `by` was committed.
-        out.extend(ends.iter().map(|(position, time)| (*position, by.committed.unwrap_or(*time))));
-        Ok(())
+        Ok((position < keys.len() && keys.value(position) == key).then_some(Place { block, position, keys }))
     }
 
     /// The last time in `range` at which a row of the run began or ended, or a shadow fell.
@@ -307,6 +284,14 @@ impl Run {
         }
         Ok(last)
     }
+}
+
+fn running_totals(blocks: &[Block]) -> Vec<usize> {
+    let totals = blocks.iter().scan(0, |total: &mut usize, block| {
+        *total = total.saturating_add(block.rows);
+        Some(*total)
+    });
+    [0].into_iter().chain(totals).collect()
 }
 
 fn read_index(object: ObjectId, extent: Extent, objects: &Objects) -> Result<(RunIndex, BloomFilter)> {

@@ -42,6 +42,14 @@ impl BlockRows {
         Self { run, section: Section::Current, block, range, keep, untils: None }
     }
 
+    pub fn len(&self) -> usize {
+        self.keep.as_ref().map_or(self.range.len(), BooleanBuffer::count_set_bits)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// Deselects the positions of `range` that are not set in `keep`.
     pub fn narrow(&mut self, keep: BooleanBuffer) {
         self.keep = Some(self.keep.as_ref().map_or_else(|| keep.clone(), |kept| kept & &keep));
@@ -73,7 +81,7 @@ impl BlockRows {
 impl Selection {
     pub fn len(&self) -> usize {
         match self {
-            Self::Block(rows) => rows.keep.as_ref().map_or(rows.range.len(), BooleanBuffer::count_set_bits),
+            Self::Block(rows) => rows.len(),
             Self::Memory(rows) => rows.len(),
         }
     }

@@ -61,12 +61,15 @@ pub(super) fn rows_in(stack: &Stack, spans: &[Span]) -> u64 {
         },
         Layer::Run(run) => {
             let blocks = run.blocks(Section::Current);
-            let from_start = &blocks[blocks.partition_point(|block| *block.last_key < *span.start)..];
-            from_start
-                .iter()
-                .take_while(|block| !span.ends_before(&block.first_key))
-                .map(|block| rows_of(block, span))
-                .sum()
+            let start = blocks.partition_point(|block| *block.last_key < *span.start);
+            let end = start + blocks[start..].partition_point(|block| !span.ends_before(&block.first_key));
+            match &blocks[start..end] {
+                [] => 0,
+                [only] => rows_of(only, span),
+                [first, .., last] => {
+                    rows_of(first, span) + run.rows_in(Section::Current, start + 1..end - 1) + rows_of(last, span)
+                }
+            }
         }
     };
     let rows: usize = stack.layers.iter().flat_map(|layer| spans.iter().map(move |span| in_layer(layer, span))).sum();

@@ -13,8 +13,8 @@ use super::walk::Plan;
 use super::{Order, ScanCounters};
 use crate::column::KeyHash;
 use crate::layer::{
-    Block, BlockRows, Layer, MemoryRow, Memstore, Part, Reader, Run, Section, Selection, Visit, Window, search_keys,
-    time_array, times,
+    Block, BlockRows, Ends, Layer, MemoryRow, Memstore, Part, Reader, Run, Section, Selection, Visit, Window,
+    search_keys, time_array, times,
 };
 use crate::rowkey::Span;
 use crate::{Result, TimeRange, Timestamp};
@@ -97,7 +97,9 @@ impl BlockSource {
                 break rest;
             }
             let Some(read) = (if reverse { self.reads.back() } else { self.reads.front() }) else { return Ok(None) };
-            if self.wants(&self.run.blocks(self.section)[read.block], plan) && !self.is_spared(read, plan) {
+            if self.wants(&self.run.blocks(self.section)[read.block], plan, reader)?
+                && !self.is_spared(read, plan, reader)?
+            {
                 self.rest = Some(self.select(read, plan, reader)?);
                 counters.blocks_read += 1;
             } else {
@@ -119,78 +121,94 @@ impl BlockSource {
         Ok(Some(Selection::Block(in_hand.within(taken))))
     }
 
-    /// Whether the block must be read, as far as metadata can tell.
-    fn wants(&self, block: &Block, plan: &Plan) -> bool {
+    /// Whether the block must be read, as far as its metadata and the shadows above it can tell.
+    fn wants(&self, block: &Block, plan: &Plan, reader: &Reader) -> Result<bool> {
         let known = self.run.times(block);
         let in_window = match (self.section, plan.window) {
             (Section::Shadows, _) => true,
-            (Section::Current, Window::EndedAfter(_)) => self.may_have_ended(block, TimeRange::ALL, plan),
+            (Section::Current, Window::EndedAfter(_)) => self.may_have_ended(block, TimeRange::ALL, plan, reader)?,
             (Section::Current, Window::ChangedIn(range)) => {
-                range.overlaps(known.commits) || self.may_have_ended(block, range, plan)
+                range.overlaps(known.commits) || self.may_have_ended(block, range, plan, reader)?
             }
             (_, window) => window.may_admit(known.commits, known.untils),
         };
         let may_match = || plan.pattern.as_ref().is_none_or(|pattern| pattern.verdict(block) != Some(false));
-        in_window && may_match() && plan.shape.wants(&self.run, block)
+        Ok(in_window && may_match() && plan.shape.wants(&self.run, block))
     }
 
     /// Whether the blocks on its two sides make a block needless.
-    fn is_spared(&self, read: &BlockRead, plan: &Plan) -> bool {
+    fn is_spared(&self, read: &BlockRead, plan: &Plan, reader: &Reader) -> Result<bool> {
         let around = read.block.checked_sub(1).and_then(|first| self.run.blocks(self.section).get(first..first + 3));
-        let Some([before, _, after]) = around else { return false };
-        plan.shape.spares_between(&self.run, before, after)
+        let Some([before, _, after]) = around else { return Ok(false) };
+        Ok(plan.shape.spares_between(&self.run, before, after)
             && plan.window == Window::Present
             && plan.pattern.is_none()
             && plan.spans[read.spans.start].covers(&before.last_key, &after.first_key)
-            && [before, after].iter().all(|side| !self.may_have_ended(side, TimeRange::ALL, plan))
+            && !self.may_have_ended(before, TimeRange::ALL, plan, reader)?
+            && !self.may_have_ended(after, TimeRange::ALL, plan, reader)?)
     }
 
     /// Whether a higher layer may have a shadow among the block's keys, at a time in `range`.
-    fn may_have_ended(&self, block: &Block, range: TimeRange, plan: &Plan) -> bool {
-        plan.stack.layers[self.layer + 1..].iter().any(|layer| match layer {
-            Layer::Run(run) => {
-                let shadows = run.blocks_between(Section::Shadows, &block.first_key, &block.last_key);
-                run.blocks(Section::Shadows)[shadows].iter().any(|shadows| range.overlaps(run.times(shadows).commits))
+    fn may_have_ended(&self, block: &Block, range: TimeRange, plan: &Plan, reader: &Reader) -> Result<bool> {
+        let mut found = false;
+        for layer in self.layers_above(plan) {
+            match layer {
+                Layer::Run(run) => found = run.overshadows(block, range, plan.stack.spec(), reader)?,
+                Layer::Memory(memstore) => {
+                    memstore.shadows(&block.first_key, &block.last_key, plan.stack.sight, |_, time| {
+                        found = range.contains(time);
+                        !found
+                    });
+                }
             }
-            Layer::Memory(memstore) => {
-                let mut found = false;
-                memstore.shadows(&block.first_key, &block.last_key, plan.stack.sight, |_, time| {
-                    found = range.contains(time);
-                    !found
-                });
-                found
+            if found {
+                break;
             }
-        })
+        }
+        Ok(found)
+    }
+
+    /// Those that can end this source's rows.
+    fn layers_above<'a>(&self, plan: &'a Plan) -> &'a [Layer] {
+        if self.section == Section::Current { &plan.stack.layers[self.layer + 1..] } else { &[] }
     }
 
     fn select(&self, read: &BlockRead, plan: &Plan, reader: &Reader) -> Result<BlockRows> {
-        let mut rows = self.among_spans(read, plan, reader)?;
-        if rows.range.is_empty() || self.section == Section::Shadows {
-            return Ok(rows);
+        let rows = self.among_spans(read, plan, reader)?;
+        match (self.section, plan.window) {
+            _ if rows.range.is_empty() => Ok(rows),
+            (Section::Shadows, _) => Ok(rows),
+            (Section::Current, Window::Present) => self.not_ended(rows, plan, reader),
+            _ => self.in_window(rows, plan, reader),
         }
-        let block = &self.run.blocks(self.section)[read.block];
-        let ends = if self.section == Section::Current { self.ends(&rows, plan, reader)? } else { Vec::new() };
-        let is_present = self.section == Section::Current
-            && match plan.window {
-                Window::Present => true,
-                Window::At(time) => {
-                    self.run.times(block).commits.greatest <= time && ends.iter().all(|end| end.1 <= time)
-                }
-                _ => false,
-            };
-        if is_present {
-            if !ends.is_empty() {
-                let mut keep = BooleanBufferBuilder::new(block.rows);
-                keep.append_n(block.rows, true);
-                ends.iter().for_each(|(position, _)| keep.set_bit(*position, false));
-                rows.narrow(keep.finish().slice(rows.range.start, rows.range.len()));
+    }
+
+    fn not_ended(&self, mut rows: BlockRows, plan: &Plan, reader: &Reader) -> Result<BlockRows> {
+        for layer in self.layers_above(plan) {
+            let Some(ends) = self.ends(&rows, layer, plan, reader)? else { continue };
+            rows.narrow(ends.survivors.slice(rows.range.start, rows.range.len()));
+            if rows.is_empty() {
+                return Ok(rows.within(rows.range.start..rows.range.start));
             }
-            return Ok(rows);
         }
-        if !ends.is_empty() {
-            let mut untils = vec![Timestamp::MAX; block.rows];
-            ends.iter().for_each(|(position, time)| untils[*position] = untils[*position].min(*time));
-            rows.untils = Some(time_array(untils));
+        Ok(rows)
+    }
+
+    fn in_window(&self, mut rows: BlockRows, plan: &Plan, reader: &Reader) -> Result<BlockRows> {
+        let block = &self.run.blocks(self.section)[rows.block];
+        let mut untils = None;
+        for layer in self.layers_above(plan) {
+            let Some(ends) = self.ends(&rows, layer, plan, reader)? else { continue };
+            let untils = untils.get_or_insert_with(|| vec![Timestamp::MAX; block.rows]);
+            for (position, time) in ends.rows(layer.as_run().and_then(Run::committed)) {
+                untils[position] = untils[position].min(time);
+            }
+        }
+        rows.untils = untils.map(time_array);
+        if let (Section::Current, Window::At(time), None) = (self.section, plan.window, &rows.untils)
+            && self.run.times(block).commits.greatest <= time
+        {
+            return Ok(rows);
         }
         let commits = rows.whole_range(Part::Commit, plan.stack.spec(), reader)?;
         let untils = rows.whole_range(Part::Until, plan.stack.spec(), reader)?;
@@ -230,33 +248,29 @@ impl BlockSource {
         Ok(rows)
     }
 
-    /// The rows that higher layers have ended, by position in the block. It covers at least `rows`.
-    fn ends(&self, rows: &BlockRows, plan: &Plan, reader: &Reader) -> Result<Vec<(usize, Timestamp)>> {
+    /// The rows of the block that a higher layer has ended. They include all that it has ended among `rows`.
+    fn ends(&self, rows: &BlockRows, by: &Layer, plan: &Plan, reader: &Reader) -> Result<Option<Arc<Ends>>> {
         let (block, spec, sight) = (&self.run.blocks(self.section)[rows.block], plan.stack.spec(), plan.stack.sight);
-        let mut ends = Vec::new();
-        for layer in &plan.stack.layers[self.layer + 1..] {
-            match layer {
-                Layer::Run(by) => self.run.append_ends(rows.block, by, spec, reader, &mut ends)?,
-                Layer::Memory(memstore) => {
-                    let mut any = false;
-                    memstore.shadows(&block.first_key, &block.last_key, sight, |_, _| {
-                        any = true;
-                        false
-                    });
-                    if !any {
-                        continue;
-                    }
-                    let keys = self.run.keys(self.section, rows.block, spec, reader)?;
-                    let mut position = rows.range.start;
-                    memstore.shadows(keys.value(position), keys.value(rows.range.end - 1), sight, |shadow, time| {
-                        position = search_keys(&keys, position, |key| key < shadow);
-                        ends.extend((keys.value(position) == shadow).then_some((position, time)));
-                        true
-                    });
-                }
-            }
+        let memstore = match by {
+            Layer::Run(run) => return self.run.ends(rows.block, run, spec, reader),
+            Layer::Memory(memstore) => memstore,
+        };
+        let mut any = false;
+        memstore.shadows(&block.first_key, &block.last_key, sight, |_, _| {
+            any = true;
+            false
+        });
+        if !any {
+            return Ok(None);
         }
-        Ok(ends)
+        let keys = self.run.keys(self.section, rows.block, spec, reader)?;
+        let (mut ends, mut position) = (Vec::new(), rows.range.start);
+        memstore.shadows(keys.value(position), keys.value(rows.range.end - 1), sight, |shadow, time| {
+            position = search_keys(&keys, position, |key| key < shadow);
+            ends.extend((keys.value(position) == shadow).then_some((position, time)));
+            true
+        });
+        Ok(Ends::new(ends, block))
     }
 }
 

@@ -43,15 +43,9 @@ impl Transaction {
     /// Locks rows, present or not, and reads their newest state, this transaction's writes included.
     /// `keys` has one array for each key column.
     pub async fn lock_rows(&self, table: TableId, keys: &[ArrayRef], mode: RowLock, wait: Wait) -> Result<LockedRows> {
-        self.lock_table(table, TableLock::Write, Wait::Forever).await?;
-        let shared = self.shared();
-        let (owner, definition) = {
-            let mut state = self.open_state()?;
-            (state.owner(), state.work.own.definition(table, &shared.log.snapshot())?.clone())
-        };
-        let batch = Arc::new(Batch::new(table, definition, keys)?);
+        let (owner, batch) = self.batch(table, keys).await?;
         let mut skipped = Vec::new();
-        if mode != RowLock::Covered && !shared.locks.try_lock_rows(owner, table, &batch.hashes, mode) {
+        if mode != RowLock::Covered && !self.shared().locks.try_lock_rows(owner, table, &batch.hashes, mode) {
             skipped = Box::pin(self.lock_one_by_one(owner, &batch, mode, wait)).await?;
         }
         self.confirm_open(owner)?;
@@ -60,6 +54,22 @@ impl Transaction {
         }
         let reading = self.reading(batch.clone(), skipped)?;
         Ok(LockedRows::new(batch, self.0.store.read(move |reader| reading.slots(reader)).await?))
+    }
+
+    /// Deletes rows that are [`RowLock::Covered`], without reading them. A key with no row only costs a shadow.
+    pub async fn delete_covered(&self, table: TableId, keys: &[ArrayRef]) -> Result<()> {
+        let (_, batch) = self.batch(table, keys).await?;
+        let slots = std::iter::repeat_with(|| Slot { replaces: true, ..Slot::default() }).take(batch.len()).collect();
+        self.delete(&mut LockedRows::new(batch, slots), None).await
+    }
+
+    async fn batch(&self, table: TableId, keys: &[ArrayRef]) -> Result<(Owner, Arc<Batch>)> {
+        self.lock_table(table, TableLock::Write, Wait::Forever).await?;
+        let (owner, definition) = {
+            let mut state = self.open_state()?;
+            (state.owner(), state.work.own.definition(table, &self.shared().log.snapshot())?.clone())
+        };
+        Ok((owner, Arc::new(Batch::new(table, definition, keys)?)))
     }
 
     /// A lock keeps true what was read under it. A rollback to a savepoint frees the lock, while the caller still knows

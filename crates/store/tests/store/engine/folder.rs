@@ -28,6 +28,27 @@ async fn rows_survive_a_restart_and_sled_makes_no_blobs() {
 }
 
 #[tokio::test]
+async fn an_idle_store_writes_nothing_after_most_of_it_was_freed() {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(0));
+    let store = Store::open(folder.path(), Options { background_work: false, ..Options::default() }).unwrap();
+    let rows: Vec<_> = (0..1_500_000).map(|key| (key, random.random())).collect();
+    create(&store, pairs_spec(), &rows).await.unwrap();
+    let transaction = store.begin(Isolation::ReadCommitted);
+    transaction.reset_table(TABLE, pairs_spec()).await.unwrap();
+    put(&transaction, &rows[..400_000]).await.unwrap();
+    commit(&transaction).await.unwrap();
+    drop(transaction);
+    store.checkpoint().await.unwrap();
+    store.settle().await.unwrap();
+
+    let written_at = || fs::metadata(folder.path().join("blocks/db")).unwrap().modified().unwrap();
+    let before = written_at();
+    // sled's own flusher would run twice a second.
+    std::thread::sleep(Duration::from_millis(1200));
+    assert_eq!(written_at(), before);
+}
+
+#[tokio::test]
 async fn a_folder_is_open_only_once() {
     let folder = tempfile::tempdir().unwrap();
     let store = open(folder.path()).unwrap();

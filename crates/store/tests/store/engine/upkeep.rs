@@ -1,7 +1,7 @@
 //! What compaction does unasked, and what it leaves alone.
 
 use arrow::array::{BinaryViewArray, StringViewArray};
-use bennu_store::{DynamicPut, FamilySpec, ReadMode, TableStatistics, TimeRange};
+use bennu_store::{DynamicPut, FamilySpec, ReadMode, ScanCounters, TableStatistics, TimeRange};
 
 use super::*;
 
@@ -13,9 +13,13 @@ impl Fixture {
     }
 
     async fn rows_read(&self, request: ScanRequest) -> u64 {
+        self.cost(request).await.rows_read
+    }
+
+    async fn cost(&self, request: ScanRequest) -> ScanCounters {
         let mut cursor = present(&self.store).scan(request, 1).await.unwrap().remove(0);
         while cursor.next().await.unwrap().is_some() {}
-        cursor.counters().rows_read
+        cursor.counters()
     }
 
     fn pass(&self, seconds: u64) {
@@ -33,6 +37,19 @@ async fn runs_stay_few_and_the_newest_rows_stay_apart() {
     }
     let time_range = TimeRange { from: Timestamp(START.0 + 40 * SECOND), to: Timestamp::MAX };
     assert_eq!(fixture.rows_read(ScanRequest { time_range, ..pairs_request() }).await, 8);
+}
+
+#[tokio::test]
+async fn changes_at_the_two_ends_of_a_table_read_none_of_the_blocks_between() {
+    let fixture = Fixture::with_spec(TableSpec { lookback: None, ..pairs_spec() }, &filled(0..400, 0)).await;
+    fixture.settled().await;
+    fixture.pass(1);
+    let since = fixture.store.now();
+    fixture.pass(1);
+    write(&fixture.store, &filled([0, 399], 1)).await.unwrap();
+    fixture.store.checkpoint().await.unwrap();
+    let cost = fixture.cost(ScanRequest { mode: ReadMode::Changes { since }, ..pairs_request() }).await;
+    assert_eq!((cost.rows_read, cost.blocks_read), (4, 3));
 }
 
 #[tokio::test]
