@@ -100,6 +100,14 @@ class Bennu(Server):
         """The whole folder, as `du` counts it."""
         return sum(file.stat().st_blocks * 512 for file in self.data.rglob("*") if file.is_file())
 
+    def settle(self) -> None:
+        """Flushes, and waits until the server has stopped writing."""
+        self.run("CHECKPOINT")
+        written = -1
+        while (now := self.process_figure("io", "wchar")) - written > 4096:
+            written = now
+            time.sleep(2)
+
     def process_figure(self, file: str, name: str) -> int:
         return int(re.findall(rf"^{name}:\s*(\d+)", Path(f"/proc/{self.process.pid}/{file}").read_text(), re.M)[0])
 

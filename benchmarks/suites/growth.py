@@ -15,6 +15,7 @@ def figures(setup: Setup, rows: int) -> Iterator[tuple[str, str]]:
     with Bennu() as bennu:
         bennu.run(readings.CREATE)
         yield "One COPY of it all", duration(timed(bennu.copy_in, "readings", file))
+        yield "Compaction after it", duration(timed(bennu.settle))
         peak = bennu.process_figure("status", "VmHWM")
         bennu.stop()
         yield "Restart", duration(timed(bennu.start))
@@ -24,6 +25,7 @@ def figures(setup: Setup, rows: int) -> Iterator[tuple[str, str]]:
         )
         yield "Point reads all over the table", per_second(bennu.rate(readings.point_read(rows), 8, setup.seconds))
         cached = readings.point_read(10 * readings.HOSTS)
+        bennu.rate(cached, 8, setup.seconds)
         yield "Point reads of cached rows", per_second(bennu.rate(cached, 8, setup.seconds))
         yield (
             "99th percentile of those, under scans and upserts",

@@ -36,22 +36,25 @@ def many_versions(bennu: Bennu, setup: Setup) -> None:
         for version in range(versions):
             numbers = f"generate_series(1, {int(1_000_000 * setup.scale)}) AS g"
             bennu.run(f"UPSERT INTO {table} SELECT g, g % 1000 + {version}, g % 77 + {version} FROM {numbers}")
-        settle(bennu)
+        bennu.settle()
         times.append(warm_time(bennu.run, f"SELECT sum(a), max(b) FROM {table}", repeats=21))
     ratio_row("Scanning the present, with one version of each cell and with ten", *times)
 
 
 def polling(bennu: Bennu, setup: Setup) -> None:
-    times = []
-    for rows in 10_000, int(ROWS * setup.scale):
-        table = f"polled_{rows}"
+    """The changes are spread evenly. They share three blocks of the smallest table, and have one each in the others."""
+    times, largest = {}, int(ROWS * setup.scale)
+    for rows in 10_000, largest // 10, largest:
+        table = f"polled_{len(times)}"
         bennu.run(f"CREATE TABLE {table} (k bigint PRIMARY KEY, v bigint)")
         bennu.run(f"INSERT INTO {table} SELECT g, 0 FROM generate_series(1, {rows}) AS g")
         since = bennu.run("SELECT clock_timestamp()")[0][0]
         bennu.run(f"UPDATE {table} SET v = 1 WHERE k % {rows // 100} = 0")
-        settle(bennu)
-        times.append(warm_time(bennu.run, f"SELECT * FROM changes('{table}', '{since}')", repeats=21))
-    ratio_row(f"Polling 100 changes, in a table of 10,000 rows and of {rows:,}", *times)
+        bennu.settle()
+        times[table] = rows, warm_time(bennu.run, f"SELECT * FROM changes('{table}', '{since}')", repeats=21)
+    *smaller, (_, last) = times.values()
+    for rows, first in smaller:
+        ratio_row(f"Polling 100 changes, in a table of {rows:,} rows and of {largest:,}", first, last)
 
 
 def newest_readings(bennu: Bennu, setup: Setup) -> None:
@@ -66,7 +69,7 @@ def newest_readings(bennu: Bennu, setup: Setup) -> None:
         plan = bennu.run(f"EXPLAIN ANALYZE SELECT avg(cpu) FROM series WHERE time >= {newest}")
         return f"{sum(map(int, re.findall('rows_read=([0-9]+)', str(plan)))) / rows:.1%}"
 
-    settle(bennu)
+    bennu.settle()
     settled = share_read()
     bennu.run("VACUUM series")
     row(
@@ -91,15 +94,6 @@ def steady_expiry(bennu: Bennu, setup: Setup) -> None:
         sizes.append(bennu.stored_bytes())
     work = f"The folder under writes with a TTL, halfway through {written:,} rows and at the end"
     row(work, *map(megabytes, sizes), f"{sizes[1] / sizes[0]:.2f}x")
-
-
-def settle(bennu: Bennu) -> None:
-    """Flushes, and waits until the server has stopped writing."""
-    bennu.run("CHECKPOINT")
-    written = -1
-    while (now := bennu.process_figure("io", "wchar")) - written > 4096:
-        written = now
-        time.sleep(2)
 
 
 def run(setup: Setup) -> None:

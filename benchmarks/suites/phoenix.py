@@ -6,7 +6,7 @@ import duckdb
 
 from ..measure import Setup, heading, timed
 from ..servers import Bennu
-from .history import ratio_row, settle
+from .history import ratio_row
 from .readings import ROWS
 
 CELLS = 1_000_000
@@ -82,7 +82,7 @@ def indexes_and_pages(bennu: Bennu, setup: Setup) -> None:
     upserts = []
     for table in "plain", "indexed":
         upserts.append(latency(bennu, setup, upsert(table, rows)))
-        settle(bennu)
+        bennu.settle()
     ratio_row("A durable upsert of 100 rows, without an index and with one", *upserts)
 
 
