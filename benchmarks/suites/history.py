@@ -43,16 +43,16 @@ def many_versions(bennu: Bennu, setup: Setup) -> None:
 
 def polling(bennu: Bennu, setup: Setup) -> None:
     """The changes are spread evenly. They share three blocks of the smallest table, and have one each in the others."""
-    times, largest = {}, int(ROWS * setup.scale)
-    for rows in 10_000, largest // 10, largest:
-        table = f"polled_{len(times)}"
+    times, largest = [], int(ROWS * setup.scale)
+    for number, rows in enumerate([10_000, largest // 10, largest]):
+        table = f"polled_{number}"
         bennu.run(f"CREATE TABLE {table} (k bigint PRIMARY KEY, v bigint)")
         bennu.run(f"INSERT INTO {table} SELECT g, 0 FROM generate_series(1, {rows}) AS g")
         since = bennu.run("SELECT clock_timestamp()")[0][0]
         bennu.run(f"UPDATE {table} SET v = 1 WHERE k % {rows // 100} = 0")
         bennu.settle()
-        times[table] = rows, warm_time(bennu.run, f"SELECT * FROM changes('{table}', '{since}')", repeats=21)
-    *smaller, (_, last) = times.values()
+        times.append((rows, warm_time(bennu.run, f"SELECT * FROM changes('{table}', '{since}')", repeats=21)))
+    *smaller, (_, last) = times
     for rows, first in smaller:
         ratio_row(f"Polling 100 changes, in a table of {rows:,} rows and of {largest:,}", first, last)
 
