@@ -146,7 +146,7 @@ impl IndexWriter {
 
     async fn remove(&self, mut entries: Rows, execution: &Execution) -> Result<()> {
         if !self.index.unique {
-            // Entries are scattered, so reading each first would cost more than the rest of the write.
+            // Entries are scattered, so reading them first would visit a block for each.
             return self.storage.delete_covered(&entries, execution).await;
         }
         let mut locked = self.storage.lock(&mut entries, RowLock::Update, execution).await?;

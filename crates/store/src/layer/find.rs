@@ -5,7 +5,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 use arrow::array::ArrayRef;
 
-use super::{BlockRows, Layer, MemoryRow, Place, Reader, Section, Selection, Stack};
+use super::{BlockRows, Layer, MemoryRow, Reader, Section, Selection, Stack};
 use crate::column::{KeyHash, Summary};
 use crate::table::Row;
 use crate::value::Datum;
@@ -57,14 +57,7 @@ impl Found {
 
 impl Stack {
     pub fn find(&self, key: &[u8], reader: &Reader) -> Result<Found> {
-        let hash = KeyHash::of(key);
-        for layer in (0..self.layers.len()).rev() {
-            match self.find_in(layer, key, hash, &mut None, reader)? {
-                Found::Nothing => {}
-                found => return Ok(found),
-            }
-        }
-        Ok(Found::Nothing)
+        self.find_hashed(key, KeyHash::of(key), reader)
     }
 
     /// The traces of those of some labelled, distinct keys that have one, in no order. Each block is visited once.
@@ -74,22 +67,12 @@ impl Stack {
         reader: &Reader,
     ) -> Result<Vec<(usize, Trace)>> {
         let (mut traces, mut rows) = (Vec::new(), Vec::new());
-        let mut sought: Vec<_> = keys.take_while(|_| !self.layers.is_empty()).collect();
-        for (layer, contents) in self.layers.iter().enumerate().rev() {
-            if let Layer::Memory(memstore) = contents
-                && memstore.lacks_range_of(sought.iter().map(|(_, key, _)| *key))
-            {
-                continue;
+        for (label, key, hash) in keys.take_while(|_| !self.layers.is_empty()) {
+            match self.find_hashed(key, hash, reader)? {
+                Found::Nothing => {}
+                Found::Deleted(time) => traces.push((label, Trace { time, row: None })),
+                found => rows.push((label, found)),
             }
-            let (mut missing, mut last) = (Vec::with_capacity(sought.len()), None);
-            for (label, key, hash) in sought {
-                match self.find_in(layer, key, hash, &mut last, reader)? {
-                    Found::Nothing => missing.push((label, key, hash)),
-                    Found::Deleted(time) => traces.push((label, Trace { time, row: None })),
-                    found => rows.push((label, found)),
-                }
-            }
-            sought = missing;
         }
         rows.sort_unstable_by_key(|(_, found)| match found {
             Found::InRun { layer, block, position } => Some((*layer, *block, *position)),
@@ -104,30 +87,21 @@ impl Stack {
         Ok(traces)
     }
 
-    /// `last` is where the key before was found in the layer. The keys of a batch are often neighbours.
-    #[inline]
-    fn find_in(
-        &self,
-        layer: usize,
-        key: &[u8],
-        hash: KeyHash,
-        last: &mut Option<Place>,
-        reader: &Reader,
-    ) -> Result<Found> {
-        let run = match &self.layers[layer] {
-            Layer::Memory(memstore) => return Ok(memstore.find(key, self.sight)),
-            Layer::Run(run) => run,
-        };
-        if !last.as_mut().is_some_and(|place| place.step_to(key)) {
-            if !run.may_contain(hash) {
-                return Ok(Found::Nothing);
+    fn find_hashed(&self, key: &[u8], hash: KeyHash, reader: &Reader) -> Result<Found> {
+        for (layer, contents) in self.layers.iter().enumerate().rev() {
+            let found = match contents {
+                Layer::Memory(memstore) => memstore.find(key, self.sight),
+                Layer::Run(run) if !run.may_contain(hash) => continue,
+                Layer::Run(run) => match run.locate(Section::Current, key, self.spec(), reader)? {
+                    Some((block, position)) => Found::InRun { layer, block, position },
+                    None => run.shadow(key, self.spec(), reader)?.map_or(Found::Nothing, Found::Deleted),
+                },
+            };
+            if !matches!(found, Found::Nothing) {
+                return Ok(found);
             }
-            *last = run.locate(Section::Current, key, self.spec(), reader)?;
         }
-        Ok(match last {
-            Some(Place { block, position, .. }) => Found::InRun { layer, block: *block, position: *position },
-            None => run.shadow(key, self.spec(), reader)?.map_or(Found::Nothing, Found::Deleted),
-        })
+        Ok(Found::Nothing)
     }
 
     /// The rows among `found`, in the same order, with neighbours that can be read together in one selection.

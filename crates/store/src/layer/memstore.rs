@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::load::Load;
-use super::{ByHash, Found, NewRows, Section, Sight, Window};
+use super::{Block, ByHash, Found, NewRows, Section, Sight, Window};
 use crate::column::KeyHash;
 use crate::rowkey::Span;
 use crate::table::{Blob, PackedRow};
@@ -93,12 +93,6 @@ impl Memstore {
     pub fn lacks_all(&self, keys: &[KeyHash]) -> bool {
         let Contents { chains, load, .. } = &*self.contents.read();
         chains.is_empty() && !keys.iter().any(|key| load.keys.contains_key(key))
-    }
-
-    /// Whether nothing has been written from the least of the keys to the greatest.
-    pub fn lacks_range_of<'a>(&self, keys: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
-        let (Some(least), Some(greatest)) = (keys.clone().min(), keys.max()) else { return true };
-        self.read().chains.range::<[u8], _>((Bound::Included(least), Bound::Included(greatest))).next().is_none()
     }
 
     /// For each key of [`Self::net_writes`], whether it is left with a row.
@@ -248,26 +242,31 @@ impl Memstore {
         shadows.filter(|(_, time)| sight.sees(**time)).all(|(key, time)| each(key, *time));
     }
 
+    /// Whether a shadow falls between the first and last key of a lower block, at a time in `range`.
+    pub fn overshadows(&self, lower: &Block, range: TimeRange, sight: Sight) -> bool {
+        let mut found = false;
+        self.shadows(&lower.first_key, &lower.last_key, sight, |_, time| {
+            found = range.contains(time);
+            !found
+        });
+        found
+    }
+
     /// Appends to `out`, in the order of the visit, the rows of up to `visit.keys` keys that may be in its window. They
     /// may yet be ended by higher layers. Returns the last key visited, unless the span is exhausted.
     pub fn visit(&self, span: &Span, visit: &Visit, out: &mut Vec<MemoryRow>) -> Option<Blob> {
         let contents = self.read();
-        let (most, mut last, mut bytes) = (visit.keys.clamp(1, VISIT_KEYS_MAX), None, 0);
-        if visit.section == Section::Shadows {
-            let mut shadows = contents.shadows.range::<[u8], _>(bounds(span));
-            for _ in 0..most {
-                let (key, &time) = if visit.reverse { shadows.next_back() } else { shadows.next() }?;
-                let shadow = || MemoryRow { key: key.clone(), commit: time, until: time, row: None };
-                out.extend(visit.sight.sees(time).then(shadow));
-                last = Some(key);
-            }
-            return last.cloned();
-        }
         let mut chains = contents.chains.range::<[u8], _>(bounds(span));
-        for _ in 0..most {
+        let (mut last, mut bytes) = (None, 0);
+        for _ in 0..visit.keys.clamp(1, VISIT_KEYS_MAX) {
             let (key, chain) = if visit.reverse { chains.next_back() } else { chains.next() }?;
             let before = out.len();
-            append_rows(key, seen(chain, visit.sight), visit.window, out);
+            if visit.section == Section::Shadows {
+                let shadow = contents.shadows.get(key).filter(|time| visit.sight.sees(**time));
+                out.extend(shadow.map(|time| MemoryRow { key: key.clone(), commit: *time, until: *time, row: None }));
+            } else {
+                append_rows(key, seen(chain, visit.sight), visit.window, out);
+            }
             bytes += out[before..].iter().flat_map(|row| &row.row).map(PackedRow::bytes).sum::<usize>();
             last = Some(key);
             if bytes > VISIT_BYTES_MAX {

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::{Block, Part, Reader, RowTimes, Section, search_keys, time_array, times};
 use crate::column::{self, BloomFilter, KeyHash, Summary};
 use crate::disk::{Extent, Object, ObjectId, Objects};
-use crate::rowkey::Rowkeys;
+use crate::rowkey::{Rowkeys, Span};
 use crate::time::TimeBounds;
 use crate::value::Datum;
 use crate::{ColumnId, Error, Result, TableId, TableSpec, TimeRange, Timestamp};
@@ -57,23 +57,6 @@ struct StoredRun {
     rows_before: [Vec<usize>; 3],
     /// The least and greatest current value of each of the run's columns, if they are integers and none is NULL.
     integer_bounds: Vec<Option<(i64, i64)>>,
-}
-
-/// A row of one section of a run.
-pub(crate) struct Place {
-    pub block: usize,
-    pub position: usize,
-    /// Those of the whole block.
-    keys: Rowkeys,
-}
-
-impl Place {
-    /// Moves to the block's next row, if that has this key.
-    pub fn step_to(&mut self, key: &[u8]) -> bool {
-        let is_next = self.position + 1 < self.keys.len() && self.keys.value(self.position + 1) == key;
-        self.position += usize::from(is_next);
-        is_next
-    }
 }
 
 impl Serialize for Run {
@@ -187,6 +170,13 @@ impl Run {
         start..start + blocks[start..].partition_point(|block| *block.first_key <= *greatest)
     }
 
+    /// The blocks that may hold a key of `span`.
+    pub fn blocks_in(&self, section: Section, span: &Span) -> Range<usize> {
+        let blocks = self.blocks(section);
+        let start = blocks.partition_point(|block| *block.last_key < *span.start);
+        start..start + blocks[start..].partition_point(|block| !span.ends_before(&block.first_key))
+    }
+
     pub fn keys(&self, section: Section, block: usize, spec: &TableSpec, reader: &Reader) -> Result<Rowkeys> {
         Ok(self.part(section, block, Part::Rowkey, spec, reader)?.as_binary().clone())
     }
@@ -254,12 +244,18 @@ impl Run {
         blame(self.stored.table, spec, self.id())
     }
 
-    /// Where `key` is in a section that holds each key once.
-    pub fn locate(&self, section: Section, key: &[u8], spec: &TableSpec, reader: &Reader) -> Result<Option<Place>> {
+    /// The block and the position of `key` in a section that holds each key once.
+    pub fn locate(
+        &self,
+        section: Section,
+        key: &[u8],
+        spec: &TableSpec,
+        reader: &Reader,
+    ) -> Result<Option<(usize, usize)>> {
         let Some(block) = self.blocks_between(section, key, key).next() else { return Ok(None) };
         let keys = self.keys(section, block, spec, reader)?;
         let position = search_keys(&keys, 0, |other| other < key);
-        Ok((position < keys.len() && keys.value(position) == key).then_some(Place { block, position, keys }))
+        Ok((position < keys.len() && keys.value(position) == key).then_some((block, position)))
     }
 
     /// The last time in `range` at which a row of the run began or ended, or a shadow fell.

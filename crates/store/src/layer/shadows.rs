@@ -43,11 +43,9 @@ impl Ends {
 impl Run {
     /// When the run ended the row that lower layers have for `key`.
     pub fn shadow(&self, key: &[u8], spec: &TableSpec, reader: &Reader) -> Result<Option<Timestamp>> {
-        let Some(place) = self.locate(Section::Shadows, key, spec, reader)? else { return Ok(None) };
+        let Some((block, position)) = self.locate(Section::Shadows, key, spec, reader)? else { return Ok(None) };
         match self.committed() {
-            None => {
-                Ok(times(&self.part(Section::Shadows, place.block, Part::Commit, spec, reader)?).nth(place.position))
-            }
+            None => Ok(times(&self.part(Section::Shadows, block, Part::Commit, spec, reader)?).nth(position)),
             committed => Ok(committed),
         }
     }

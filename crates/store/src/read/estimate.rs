@@ -1,5 +1,7 @@
 //! Sizes, from metadata alone.
 
+use std::ops::Range;
+
 use crate::ColumnId;
 use crate::column::Summary;
 use crate::layer::{Block, Layer, Section, Stack};
@@ -60,10 +62,8 @@ pub(super) fn rows_in(stack: &Stack, spans: &[Span]) -> u64 {
             counted => counted,
         },
         Layer::Run(run) => {
-            let blocks = run.blocks(Section::Current);
-            let start = blocks.partition_point(|block| *block.last_key < *span.start);
-            let end = start + blocks[start..].partition_point(|block| !span.ends_before(&block.first_key));
-            match &blocks[start..end] {
+            let Range { start, end } = run.blocks_in(Section::Current, span);
+            match &run.blocks(Section::Current)[start..end] {
                 [] => 0,
                 [only] => rows_of(only, span),
                 [first, .., last] => {

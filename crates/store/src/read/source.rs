@@ -62,12 +62,10 @@ impl BlockSource {
 
     /// The blocks that `spans` of the plan reach into, and how many more the Bloom filter ruled out.
     pub fn plan_reads(plan: &Plan, spans: Range<usize>, run: &Run, section: Section) -> (Vec<BlockRead>, u64) {
-        let blocks = run.blocks(section);
-        let (mut reads, mut touched, mut first, mut untouched) = (Vec::<BlockRead>::new(), 0, 0, 0);
+        let (mut reads, mut touched, mut untouched) = (Vec::<BlockRead>::new(), 0, 0);
         for place in spans {
             let span = &plan.spans[place];
-            first += blocks[first..].partition_point(|block| *block.last_key < *span.start);
-            let end = first + blocks[first..].partition_point(|block| !span.ends_before(&block.first_key));
+            let Range { start: first, end } = run.blocks_in(section, span);
             touched += end.saturating_sub(first.max(untouched));
             untouched = untouched.max(end);
             if plan.whole_keys && !run.may_contain(KeyHash::of(&span.start)) {
@@ -150,22 +148,16 @@ impl BlockSource {
 
     /// Whether a higher layer may have a shadow among the block's keys, at a time in `range`.
     fn may_have_ended(&self, block: &Block, range: TimeRange, plan: &Plan, reader: &Reader) -> Result<bool> {
-        let mut found = false;
         for layer in self.layers_above(plan) {
-            match layer {
-                Layer::Run(run) => found = run.overshadows(block, range, plan.stack.spec(), reader)?,
-                Layer::Memory(memstore) => {
-                    memstore.shadows(&block.first_key, &block.last_key, plan.stack.sight, |_, time| {
-                        found = range.contains(time);
-                        !found
-                    });
-                }
-            }
+            let found = match layer {
+                Layer::Run(run) => run.overshadows(block, range, plan.stack.spec(), reader)?,
+                Layer::Memory(memstore) => memstore.overshadows(block, range, plan.stack.sight),
+            };
             if found {
-                break;
+                return Ok(true);
             }
         }
-        Ok(found)
+        Ok(false)
     }
 
     /// Those that can end this source's rows.
@@ -255,12 +247,7 @@ impl BlockSource {
             Layer::Run(run) => return self.run.ends(rows.block, run, spec, reader),
             Layer::Memory(memstore) => memstore,
         };
-        let mut any = false;
-        memstore.shadows(&block.first_key, &block.last_key, sight, |_, _| {
-            any = true;
-            false
-        });
-        if !any {
+        if !memstore.overshadows(block, TimeRange::ALL, sight) {
             return Ok(None);
         }
         let keys = self.run.keys(self.section, rows.block, spec, reader)?;
