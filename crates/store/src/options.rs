@@ -9,8 +9,10 @@ pub struct Options {
     pub clock: Arc<dyn Clock>,
     /// The most rows in a block.
     pub block_rows: usize,
-    /// The memstores are flushed when together they hold this much, and a transaction spills its own writes likewise.
+    /// The memstores are flushed when together they hold this much. Open transactions share as much for their writes.
     pub memstore_bytes: usize,
+    /// The most that one transaction may spill, as stored, so that a runaway one does not fill the disk for all.
+    pub transaction_bytes: usize,
     /// The room for decoded columns.
     pub cache_bytes: usize,
     /// Makes each commit wait for a checkpoint, so that tests read blocks where they would read the memstore.
@@ -26,6 +28,8 @@ impl Default for Options {
             // Large enough to amortise a block's overheads in a scan, small enough to decode for one row.
             block_rows: 4096,
             memstore_bytes: 64 << 20,
+            // About two billion narrow rows.
+            transaction_bytes: usize::try_from(64_u64 << 30).unwrap_or(usize::MAX),
             cache_bytes: 256 << 20,
             flush_every_commit: false,
             background_work: true,

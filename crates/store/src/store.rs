@@ -11,6 +11,7 @@ use crate::commit::{CommitClock, Counters, Log, Validators};
 use crate::disk::{Disk, Objects, SledDisk};
 use crate::layer::{BlockCache, Reach, Reader};
 use crate::lock::Locks;
+use crate::transaction::LargeWriters;
 use crate::upkeep::{self, Upkeep};
 use crate::{Error, Isolation, Options, Result, TableId, Timestamp, Transaction, Verification};
 
@@ -33,6 +34,7 @@ pub(crate) struct Shared {
     pub log: Log,
     pub counters: Counters,
     pub locks: Locks,
+    pub large_writers: LargeWriters,
     pub validators: Validators,
     pub upkeep: Upkeep,
 }
@@ -59,6 +61,7 @@ impl Store {
             log,
             counters: Counters::new(recovered.counters),
             locks: Locks::default(),
+            large_writers: LargeWriters::default(),
             validators: Validators::default(),
             upkeep: Upkeep::new(recovered.checkpoint),
             objects,

@@ -2,6 +2,7 @@
 
 use tokio::sync::oneshot;
 
+use super::allowance::Share;
 use super::own::Moment;
 use super::spill::Spill;
 use super::{Inner, OwnWrites, State, Transaction, Work};
@@ -56,6 +57,7 @@ impl Transaction {
 impl State {
     fn end(&mut self) -> Work {
         self.has_ended = true;
+        self.share = Share::default();
         self.savepoints.clear();
         std::mem::replace(&mut self.work, Work::NONE)
     }

@@ -5,6 +5,7 @@
 //!
 //! Invariant: from the moment that a key is locked until the commit is published, no other transaction writes it.
 
+mod allowance;
 mod definitions;
 mod dynamic;
 mod ending;
@@ -19,6 +20,8 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
+pub(crate) use allowance::LargeWriters;
+use allowance::Share;
 pub use dynamic::DynamicPut;
 pub use locked_rows::{LockedRows, RowState};
 use own::Moment;
@@ -69,6 +72,7 @@ struct State {
     statement_start: Timestamp,
     used_counters: bool,
     work: Work,
+    share: Share,
     /// Oldest first. Each is named by the `through` of its writes.
     savepoints: Vec<Work>,
 }
@@ -97,6 +101,7 @@ impl Transaction {
             statement_start: OwnWrites::NONE.through,
             used_counters: false,
             work: Work::NONE,
+            share: Share::default(),
             savepoints: Vec::new(),
         };
         Self(Arc::new(Inner { store, state: Mutex::new(state) }))

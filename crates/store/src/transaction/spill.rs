@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::own::{Moment, OwnTable};
-use super::{OwnWrites, Transaction};
+use super::{OwnWrites, State, Transaction, Work};
 use crate::column::KeyHash;
 use crate::layer::{ByHash, Layer, Run, Stack};
 use crate::lock::Claim;
 use crate::store::Shared;
 use crate::table::Snapshot;
 use crate::upkeep::Rewrite;
-use crate::{Result, RowLock, TableId, Timestamp};
+use crate::{Error, Result, RowLock, TableId, Timestamp};
 
 /// The newest of a table's own layers, to be written as one run.
 pub(super) struct Spill {
@@ -59,11 +59,12 @@ impl Transaction {
     /// Spills the largest memstore, if together they are full.
     pub(super) async fn spill_if_full(&self) -> Result<()> {
         let spill = {
-            let own = &self.state().work.own;
+            let (State { work: Work { own, .. }, share, .. }, shared) = (&mut *self.state(), self.shared());
             let sizes = || own.tables().map(|(id, table)| (table.memstore.bytes(), id));
-            let is_full = sizes().map(|(bytes, _)| bytes).sum::<usize>() > self.shared().options.memstore_bytes;
+            let held = sizes().map(|(bytes, _)| bytes).sum();
+            let is_full = share.is_exceeded_by(held, shared.options.memstore_bytes, &shared.large_writers);
             let Some((_, largest)) = sizes().max().filter(|_| is_full) else { return Ok(()) };
-            Spill::of_memstore(own, largest, &self.shared().log.snapshot())?
+            Spill::of_memstore(own, largest, &shared.log.snapshot())?
         };
         Box::pin(self.spill(spill)).await
     }
@@ -84,6 +85,9 @@ impl Transaction {
             let claimed = |key| outcomes.get(&key).copied().map_or(RowLock::Covered, Claim::lock_of);
             self.shared().locks.claim(owner, id, claim, since, claimed);
         }
-        Ok(())
+        let runs = state.work.own.tables().flat_map(|(_, table)| &table.runs);
+        let (bytes, limit) =
+            (runs.map(|run| run.stored_bytes() as usize).sum(), self.shared().options.transaction_bytes);
+        if bytes > limit { Err(Error::TooLarge { what: "a transaction", bytes, limit }) } else { Ok(()) }
     }
 }

@@ -7,6 +7,7 @@ mod isolation;
 mod locks;
 mod memory_disk;
 mod model;
+mod sizes;
 mod upkeep;
 
 use std::sync::Arc;
