@@ -13,6 +13,8 @@ use crate::{Connection, Error, Result};
 pub struct Options {
     /// The bound on caches, write buffers and running queries together. `None` is a quarter of the machine's memory.
     pub memory_bytes: Option<usize>,
+    /// The most that one transaction may write, as stored on disk. Past it a write fails with 54000. `None` is 64 GiB.
+    pub transaction_bytes: Option<usize>,
 }
 
 /// An open database folder, which only one process may have at a time. Clones are cheap and share it.
@@ -38,7 +40,7 @@ impl Database {
     /// # Ok(database.close().await?) }
     /// ```
     pub async fn open_with(folder: impl AsRef<Path>, options: Options) -> Result<Self> {
-        let options = options.memory_bytes.map_or_else(EngineOptions::default, EngineOptions::with_memory);
+        let options = EngineOptions::within(options.memory_bytes, options.transaction_bytes);
         Ok(Self { engine: Engine::open(folder.as_ref(), options).await.map_err(Error)? })
     }
 

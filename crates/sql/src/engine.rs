@@ -34,6 +34,13 @@ impl EngineOptions {
         let store = bennu_store::Options { memstore_bytes, cache_bytes: bytes / 5 * 2, ..defaults };
         Self { store, query_memory_bytes: bytes / 5 * 2, direct_path: true }
     }
+
+    /// The defaults, but for the limits that are given.
+    pub fn within(memory_bytes: Option<usize>, transaction_bytes: Option<usize>) -> Self {
+        let mut options = memory_bytes.map_or_else(Self::default, Self::with_memory);
+        options.store.transaction_bytes = transaction_bytes.unwrap_or(options.store.transaction_bytes);
+        options
+    }
 }
 
 impl Default for EngineOptions {

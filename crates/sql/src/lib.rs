@@ -32,4 +32,5 @@ pub use connection::{
     TransactionStatus,
 };
 pub use engine::{Engine, EngineOptions};
+pub use execute::explain::ESTIMATE_LABEL;
 pub use scan::EmbeddedRead;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use bennu_sql::pg::{Error, Result, SqlState, Type, bail, error, utf8};
-use bennu_sql::{Connection, OutputColumn};
+use bennu_sql::{Connection, ESTIMATE_LABEL, OutputColumn};
 use bytes::{Buf, Bytes};
 use futures::FutureExt;
 use percent_encoding::percent_decode_str;
@@ -128,6 +128,15 @@ impl Client {
                 Reply::ReadyForQuery(_) => return Ok(columns),
                 _ => {}
             }
+        }
+    }
+
+    /// About how many rows one statement would give, if the planner can say. It is not run.
+    pub async fn estimate(&mut self, sql: &str) -> Result<Option<u64>> {
+        match self.ask(&format!("EXPLAIN (VERBOSE) {sql}")).await {
+            Ok(last_line) => Ok(last_line.and_then(|line| line.strip_prefix(ESTIMATE_LABEL)?.parse().ok())),
+            // It has no plan, or it is wrong, and running it says best how.
+            Err(_) => self.finish().await.map(|_| None),
         }
     }
 

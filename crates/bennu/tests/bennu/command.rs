@@ -17,8 +17,6 @@ trials![
     without_a_password_only_loopback_is_served,
     a_password_is_asked_of_everyone,
     slow_statements_are_logged_without_passwords,
-    a_window_past_the_memory_is_refused,
-    a_bad_size_is_refused,
     reset_clears_a_past_that_the_connection_string_set,
 ];
 
@@ -161,21 +159,6 @@ async fn slow_statements_are_logged_without_passwords() -> Outcome {
     client.batch_execute("CREATE ROLE ann PASSWORD 'ash'").await?;
     let log = std::fs::read_to_string(log)?;
     assert!(log.lines().count() == 2 && log.contains(r"SELECT 'two\nlines'") && !log.contains("ash'"), "{log}");
-    Ok(())
-}
-
-async fn a_window_past_the_memory_is_refused() -> Outcome {
-    let query =
-        "SELECT max(v) OVER () FROM (SELECT repeat('x', 1000) || n AS v FROM generate_series(1, 100000) AS n) AS s";
-    assert!(sql(&["--memory=64MB", "-c", query], "").await?.complaint().contains("53200"));
-    Ok(())
-}
-
-async fn a_bad_size_is_refused() -> Outcome {
-    for (size, cause) in [("256", "a number and a unit"), ("2 apples", "a number and a unit"), ("1kB", "at least")] {
-        let refused = sql(&["--memory", size], "").await?;
-        assert!(!refused.status.success() && refused.stderr.contains(cause), "{refused:?}");
-    }
     Ok(())
 }
 

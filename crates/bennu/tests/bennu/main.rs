@@ -9,6 +9,7 @@ mod embedded;
 mod files;
 #[path = "../../../store/tests/store/fuzz.rs"]
 mod fuzz;
+mod limits;
 mod process;
 mod scripts;
 mod writes;
@@ -52,6 +53,7 @@ fn main() {
                 embedded::trials(),
                 command::trials(),
                 files::trials(),
+                limits::trials(),
                 backups::trials(),
                 crashes::trials(),
                 writes::trials(),

@@ -18,7 +18,7 @@ use super::outcome::text_columns;
 use super::{Connection, Outcome, Settings};
 use crate::bind::{Binder, OutputColumn};
 use crate::catalog::{Access, CatalogVersion};
-use crate::execute::{Execution, Query};
+use crate::execute::{Execution, Footprint, Query};
 use crate::syntax::cursor::CursorCommand;
 use crate::syntax::setting::Setting;
 use crate::syntax::shape::{Shape, shape};
@@ -32,6 +32,7 @@ const CACHED_TEXT_BYTES: u64 = 64 << 10;
 /// One statement of a simple query.
 pub struct Parsed {
     text: Arc<str>,
+    footprint: Footprint,
     form: Form,
 }
 
@@ -47,6 +48,7 @@ enum Form {
 
 pub struct Prepared {
     pub(super) text: Arc<str>,
+    pub(super) footprint: Footprint,
     /// `None` if the text is empty.
     pub(super) statement: Option<Arc<Statement>>,
     parameter_types: Vec<Type>,
@@ -203,7 +205,7 @@ impl Connection {
     pub async fn prepare(&mut self, sql: &str, parameter_types: &[Type]) -> Result<Arc<Prepared>> {
         let prepared = match self.prepare_text(sql.into(), parameter_types).await {
             Err(error) if error.state == SqlState::FeatureNotSupported => {
-                awaiting_tables(sql, parameter_types).ok_or(error)
+                self.awaiting_tables(sql, parameter_types).ok_or(error)
             }
             prepared => prepared,
         };
@@ -217,12 +219,13 @@ impl Connection {
         value: impl Fn(usize) -> Option<&'a [u8]>,
     ) -> Result<Arc<Prepared>> {
         let prepare = async {
-            let (mut tokens, mut types) = (syntax::tokenize(&awaiting.text)?, awaiting.parameter_types.clone());
+            let ((mut tokens, footprint), mut types) =
+                (self.tokenize(&awaiting.text)?, awaiting.parameter_types.clone());
             for index in table_parameters::fill(&mut tokens, value)? {
                 types.resize(types.len().max(index + 1), Type::Unknown);
                 types[index] = Type::Text;
             }
-            self.prepare_tree(awaiting.text.clone(), only_statement(tokens)?, &types, Preparer::Client).await
+            self.prepare_tree(awaiting.text.clone(), footprint, only_statement(tokens)?, &types, Preparer::Client).await
         };
         let prepared = Box::pin(prepare).await;
         self.failing_on_error(prepared)
@@ -257,17 +260,23 @@ impl Connection {
         result.inspect_err(|_| self.fail())
     }
 
+    fn tokenize(&self, text: &str) -> Result<(Vec<TokenWithSpan>, Footprint)> {
+        self.session.engine().runtime().tokenize(text)
+    }
+
     fn split(&mut self, sql: &str) -> Result<Vec<Parsed>> {
-        let (text, tokens) = (Arc::<str>::from(sql), syntax::tokenize(sql)?);
+        let ((tokens, footprint), text) = (self.tokenize(sql)?, Arc::<str>::from(sql));
         if let Some((shape, literals)) = shape(&tokens) {
-            return Ok(vec![Parsed { text, form: Form::Shaped { shape, literals, tokens } }]);
+            return Ok(vec![Parsed { text, footprint, form: Form::Shaped { shape, literals, tokens } }]);
         }
         let statements = syntax::parse(tokens)?;
         self.in_batch = statements.len() > 1;
-        Ok(statements.into_iter().map(|tree| Parsed { text: text.clone(), form: Form::Tree(tree.into()) }).collect())
+        let parsed =
+            |tree| Parsed { text: text.clone(), footprint: footprint.clone(), form: Form::Tree(Arc::new(tree)) };
+        Ok(statements.into_iter().map(parsed).collect())
     }
 
-    async fn run_parsed(&mut self, Parsed { text, form }: Parsed) -> Result<Outcome> {
+    async fn run_parsed(&mut self, Parsed { text, footprint, form }: Parsed) -> Result<Outcome> {
         self.start_statement(&text);
         let statement = match form {
             Form::Tree(statement) => Some(statement),
@@ -277,7 +286,7 @@ impl Connection {
                 Err(_) => only_statement(tokens)?,
             },
         };
-        let prepared = Box::pin(self.prepare_tree(text, statement, &[], Preparer::Connection)).await?;
+        let prepared = Box::pin(self.prepare_tree(text, footprint, statement, &[], Preparer::Connection)).await?;
         if !prepared.parameter_types.is_empty() {
             bail!(UndefinedParameter, "there is no parameter $1");
         }
@@ -316,15 +325,16 @@ impl Connection {
                 return Ok(prepared);
             }
         }
-        let (tokens, types, preparer) = match &key {
-            Recent::Text(text, types) => (syntax::tokenize(text)?, types, Preparer::Client),
+        let ((tokens, footprint), types, preparer) = match &key {
+            Recent::Text(text, types) => (self.tokenize(text)?, types, Preparer::Client),
             Recent::Shape(shape) => {
                 let tokens = shape.tokens.iter().cloned().map(TokenWithSpan::wrap).collect();
-                (tokens, &shape.parameter_types, Preparer::Connection)
+                ((tokens, Footprint::default()), &shape.parameter_types, Preparer::Connection)
             }
         };
-        let prepared = Box::pin(self.prepare_tree(text.clone(), only_statement(tokens)?, types, preparer)).await?;
-        if prepared.bound.lock().is_some() {
+        let statement = only_statement(tokens)?;
+        let prepared = Box::pin(self.prepare_tree(text.clone(), footprint, statement, types, preparer)).await?;
+        if prepared.bound.lock().is_some() && !prepared.footprint.is_counted() {
             self.statements.recent.insert(key, prepared.clone());
         }
         Ok(prepared)
@@ -333,6 +343,7 @@ impl Connection {
     pub(super) async fn prepare_tree(
         &mut self,
         text: Arc<str>,
+        footprint: Footprint,
         statement: Option<Arc<Statement>>,
         parameter_types: &[Type],
         preparer: Preparer,
@@ -356,6 +367,7 @@ impl Connection {
         let parameter_types = bound.as_ref().map_or(parameter_types, |bound| &bound.parameter_types).to_vec();
         Ok(Arc::new(Prepared {
             text,
+            footprint,
             statement,
             parameter_types,
             columns,
@@ -363,19 +375,21 @@ impl Connection {
             bound: Mutex::new(bound.map(Arc::new)),
         }))
     }
-}
 
-/// `None` unless a parameter names a table.
-fn awaiting_tables(sql: &str, parameter_types: &[Type]) -> Option<Arc<Prepared>> {
-    let tokens = syntax::tokenize(sql).ok().filter(|tokens| !table_parameters::find(tokens).is_empty())?;
-    Some(Arc::new(Prepared {
-        text: sql.into(),
-        statement: only_statement(tokens).ok()?,
-        parameter_types: parameter_types.to_vec(),
-        columns: None,
-        preparer: Preparer::AwaitingTables,
-        bound: Mutex::new(None),
-    }))
+    /// `None` unless a parameter names a table.
+    fn awaiting_tables(&self, sql: &str, parameter_types: &[Type]) -> Option<Arc<Prepared>> {
+        let (tokens, footprint) =
+            self.tokenize(sql).ok().filter(|(tokens, _)| !table_parameters::find(tokens).is_empty())?;
+        Some(Arc::new(Prepared {
+            text: sql.into(),
+            footprint,
+            statement: only_statement(tokens).ok()?,
+            parameter_types: parameter_types.to_vec(),
+            columns: None,
+            preparer: Preparer::AwaitingTables,
+            bound: Mutex::new(None),
+        }))
+    }
 }
 
 fn only_statement(tokens: Vec<TokenWithSpan>) -> Result<Option<Arc<Statement>>> {

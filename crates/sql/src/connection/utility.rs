@@ -124,8 +124,9 @@ impl Connection {
     pub(super) async fn run_prepare(&mut self, whole: &Prepared, prepare: &Prepare) -> Result<Tag> {
         let types = prepare.parameter_types.iter().map(|name| Ok(type_of(name)?.plain()));
         let types = types.collect::<Result<Vec<_>>>()?;
+        let (text, footprint) = (whole.text.clone(), whole.footprint.clone());
         let prepared =
-            self.prepare_tree(whole.text.clone(), Some(prepare.statement.clone()), &types, Preparer::Client).await?;
+            self.prepare_tree(text, footprint, Some(prepare.statement.clone()), &types, Preparer::Client).await?;
         self.remember(&prepare.name, prepared)?;
         Ok(Tag::Command("PREPARE"))
     }

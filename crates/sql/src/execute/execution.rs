@@ -144,6 +144,10 @@ impl Execution {
         self.plan_in(&self.state(), plan).await
     }
 
+    pub(super) fn estimated_rows(&self, plan: LogicalPlan) -> Result<f64> {
+        Ok(crate::operators::estimated_rows(self.optimize_in(&self.state(), plan)?, self)?)
+    }
+
     pub fn task_context(&self) -> Arc<TaskContext> {
         self.state().task_ctx()
     }
@@ -174,7 +178,15 @@ impl Execution {
         state
     }
 
-    async fn plan_in(&self, state: &SessionState, mut plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+    async fn plan_in(&self, state: &SessionState, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+        let physical = state.query_planner().create_physical_plan(&self.optimize_in(state, plan)?, state).await?;
+        if let Some(planned) = &self.planned {
+            super::explain::record(planned, &physical);
+        }
+        Ok(physical)
+    }
+
+    fn optimize_in(&self, state: &SessionState, mut plan: LogicalPlan) -> Result<LogicalPlan> {
         if !self.parameters.is_empty() {
             let substituted = plan.transform_up(|node| {
                 let names = NamePreserver::new(&node);
@@ -188,12 +200,7 @@ impl Execution {
             });
             plan = substituted?.data;
         }
-        let optimized = crate::operators::optimizer(state.optimizer(), self).optimize(plan, state, |_, _| {})?;
-        let physical = state.query_planner().create_physical_plan(&optimized, state).await?;
-        if let Some(planned) = &self.planned {
-            super::explain::record(planned, &physical);
-        }
-        Ok(physical)
+        Ok(crate::operators::optimizer(state.optimizer(), self).optimize(plan, state, |_, _| {})?)
     }
 }
 

@@ -20,11 +20,17 @@ const RECORDED_PLANS_MAX: usize = 8;
 /// What scans count, shown as plain integers.
 const SCAN_COUNTERS: [&str; 3] = ["rows_read", "blocks_read", "blocks_skipped"];
 
+/// Begins the line that EXPLAIN VERBOSE adds after a query's plan.
+pub const ESTIMATE_LABEL: &str = "Estimated rows: ";
+
 pub async fn query(query: &Query, options: &Explain, execution: &Execution) -> Result<Vec<String>> {
     let (mut plan, subqueries, started) = (query.plan().clone(), Planned::default(), Instant::now());
     if options.analyze {
         plan = crate::operators::inline_subqueries(plan, &execution.recording(&subqueries)).await?;
     }
+    // The estimate is drawn from the rows of all tenants.
+    let is_estimated = options.verbose && execution.session.tenant().is_none();
+    let estimate = is_estimated.then(|| execution.estimated_rows(plan.clone())).transpose()?;
     let plan = execution.physical(plan).await?;
     if options.analyze {
         execute_stream(plan.clone(), execution.task_context())?.try_for_each(|_| async { Ok(()) }).await?;
@@ -36,6 +42,7 @@ pub async fn query(query: &Query, options: &Explain, execution: &Execution) -> R
         lines.push("Subquery, run first".to_owned());
         describe(subquery.as_ref(), 1, options, &mut lines);
     }
+    lines.extend(estimate.map(|rows| format!("{ESTIMATE_LABEL}{rows:.0}")));
     Ok(lines.into_iter().chain(time).collect())
 }
 

@@ -7,6 +7,7 @@ mod compiled;
 mod direct;
 mod execution;
 pub(crate) mod explain;
+mod footprint;
 mod opaque;
 mod proof;
 mod recursion;
@@ -21,6 +22,7 @@ pub use compiled::{Compiled, evaluate_constant};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
 pub use execution::Execution;
+pub(crate) use footprint::Footprint;
 pub(crate) use recursion::ROW_IDENTITY;
 pub(crate) use runtime::Runtime;
 

@@ -11,7 +11,7 @@ use bennu_pg::Result;
 use datafusion::catalog::Session;
 use datafusion::error::Result as PlanResult;
 use datafusion::execution::context::QueryPlanner;
-use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
@@ -43,6 +43,8 @@ const RULES_LEFT_OUT: [&str; 9] = [
 pub struct Runtime {
     /// Each statement plans in a copy.
     pub(super) state: SessionState,
+    /// Holds each long statement's [`Footprint`](super::Footprint).
+    pub(super) statement_memory: Arc<dyn MemoryPool>,
     pub(super) direct_path: bool,
 }
 
@@ -80,7 +82,8 @@ impl Runtime {
             .with_physical_optimizer_rules(physical_rules)
             .with_query_planner(Arc::new(Planner))
             .build();
-        Ok(Self { state, direct_path: options.direct_path })
+        let statement_memory = Arc::new(GreedyMemoryPool::new(options.query_memory_bytes));
+        Ok(Self { state, statement_memory, direct_path: options.direct_path })
     }
 
     pub(super) fn reserve_memory(&self, holder: &str) -> MemoryReservation {

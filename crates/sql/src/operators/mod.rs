@@ -34,6 +34,7 @@ use datafusion::physical_planner::ExtensionPlanner;
 pub(crate) use constants::inline_subqueries;
 pub(crate) use exclusion::Exclusion;
 pub(crate) use generator::Generator;
+pub(crate) use joins::estimated_rows;
 pub(crate) use lateral::{Lateral, Unmatched};
 pub(crate) use series::Series;
 pub(crate) use shared::Shared;

@@ -23,7 +23,7 @@ use bennu_pg::{Error, Result};
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
-pub use tokens::tokenize;
+pub use tokens::{tokenize, tokenize_watched};
 
 use self::dialect::BennuDialect;
 use self::words::Words;

@@ -5,7 +5,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use bennu_pg::{Result, bail, error};
+use bennu_pg::{Error, Result, bail, error};
 use sqlparser::tokenizer::{Location, TokenWithSpan, Tokenizer, TokenizerError};
 
 use super::dialect::{self, BennuDialect};
@@ -15,15 +15,19 @@ use super::error::at;
 const STATEMENT_BYTES_MAX: usize = 64 << 20;
 /// Room for an IN list of a million. A token takes about 90 bytes, and sqlparser makes one even of each space.
 const TOKENS_MAX: usize = 4_000_000;
+const TOKENS_BETWEEN_WATCHES: usize = 4_096;
 
 pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
+    tokenize_watched(text, |_| Ok(()))
+}
+
+/// `watch` is told the number of tokens so far, at the start and now and then, and may refuse to go on.
+pub fn tokenize_watched(text: &str, mut watch: impl FnMut(usize) -> Result<()>) -> Result<Vec<TokenWithSpan>> {
     if text.len() > STATEMENT_BYTES_MAX {
         bail!(ProgramLimitExceeded, "statement of {} bytes exceeds the limit of {STATEMENT_BYTES_MAX}", text.len());
     }
-    let Some(tokens) = tokenize_within_limit(text) else {
-        let error = error!(ProgramLimitExceeded, "statement exceeds the limit of {TOKENS_MAX} words, signs and spaces");
-        return Err(error.with_hint("Send many rows by COPY, and a long list as one array parameter."));
-    };
+    watch(0)?;
+    let tokens = tokenize_until_refused(text, watch)?;
     let lines = LineStarts::of(text);
     let tokens =
         tokens.map_err(|failure| at(error!(SyntaxError, "{}", failure.message), lines.flatten(failure.location)))?;
@@ -36,19 +40,31 @@ pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
     Ok(tokens)
 }
 
-/// `None` if there are too many. Unwinding is the only way to stop sqlparser's tokenizer before the end of the text.
-fn tokenize_within_limit(text: &str) -> Option<Result<Vec<TokenWithSpan>, TokenizerError>> {
-    let (mut tokens, mut count) = (Vec::new(), 0);
+/// Unwinding is the only way to stop sqlparser's tokenizer before the end of the text.
+fn tokenize_until_refused(
+    text: &str,
+    mut watch: impl FnMut(usize) -> Result<()>,
+) -> Result<Result<Vec<TokenWithSpan>, TokenizerError>> {
+    let (mut tokens, mut count) = (Vec::new(), 0_usize);
     let counted = |token| {
         count += 1;
-        if count > TOKENS_MAX { resume_unwind(Box::new(())) } else { token }
+        if count > TOKENS_MAX {
+            let error =
+                error!(ProgramLimitExceeded, "statement exceeds the limit of {TOKENS_MAX} words, signs and spaces");
+            resume_unwind(Box::new(error.with_hint("Send many rows by COPY, and a long list as one array parameter.")));
+        }
+        if count.is_multiple_of(TOKENS_BETWEEN_WATCHES)
+            && let Err(error) = watch(count)
+        {
+            resume_unwind(Box::new(error));
+        }
+        token
     };
     let mut tokenizer = Tokenizer::new(&BennuDialect, text);
     match catch_unwind(AssertUnwindSafe(|| tokenizer.tokenize_with_location_into_buf_with_mapper(&mut tokens, counted)))
     {
-        Ok(outcome) => Some(outcome.map(|()| tokens)),
-        Err(_) if count > TOKENS_MAX => None,
-        Err(panic) => resume_unwind(panic),
+        Ok(outcome) => Ok(outcome.map(|()| tokens)),
+        Err(cause) => Err(*cause.downcast::<Error>().unwrap_or_else(|panic| resume_unwind(panic))),
     }
 }
 

@@ -75,20 +75,27 @@ pub fn counted(rows: u64) -> String {
 }
 
 /// How much work there is, as far as is known beforehand.
+#[derive(Clone, Copy)]
 pub enum Extent {
     Bytes(Option<u64>),
     Rows(Option<u64>),
 }
 
+impl Extent {
+    pub fn style(self) -> ProgressStyle {
+        let template = match self {
+            Self::Bytes(Some(_)) => "{msg} {wide_bar} {bytes}, {bytes_per_sec}, {eta} left",
+            Self::Bytes(None) => "{msg} {bytes}, {bytes_per_sec}",
+            Self::Rows(Some(_)) => "{msg} {wide_bar} {human_pos} rows, {per_sec:0}, {eta} left",
+            Self::Rows(None) => "{msg} {human_pos} rows, {per_sec:0}",
+        };
+        ProgressStyle::with_template(template).expect("the templates are constants")
+    }
+}
+
 /// A bar on standard error, if that is a terminal. It is wiped when dropped.
 pub fn progress(doing: String, extent: Extent) -> ProgressBar {
-    let (length, template) = match extent {
-        Extent::Bytes(length @ Some(_)) => (length, "{msg} {wide_bar} {bytes}, {bytes_per_sec}, {eta} left"),
-        Extent::Bytes(None) => (None, "{msg} {bytes}, {bytes_per_sec}"),
-        Extent::Rows(length @ Some(_)) => (length, "{msg} {wide_bar} {human_pos} rows, {per_sec:0}, {eta} left"),
-        Extent::Rows(None) => (None, "{msg} {human_pos} rows, {per_sec:0}"),
-    };
-    let style = ProgressStyle::with_template(template).expect("the templates are constants");
+    let (Extent::Bytes(length) | Extent::Rows(length)) = extent;
     let bar = length.map_or_else(ProgressBar::no_length, ProgressBar::new);
-    bar.with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear)
+    bar.with_style(extent.style()).with_message(doing).with_finish(ProgressFinish::AndClear)
 }

@@ -1,4 +1,4 @@
-//! The arguments that say which folder to open and with how much memory, shared by the subcommands.
+//! The arguments that say which folder to open and within what limits, shared by the subcommands.
 
 use std::path::PathBuf;
 
@@ -17,6 +17,10 @@ pub struct Folder {
     /// The bound on caches, write buffers and queries together, as in 256MB or 2GB [default: a quarter of the machine's]
     #[arg(long, value_name = "SIZE", value_parser = memory_bytes)]
     memory: Option<usize>,
+
+    /// The most that one transaction may write, as stored on disk [default: 64GB]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    max_transaction: Option<usize>,
 }
 
 impl Folder {
@@ -30,7 +34,7 @@ impl Folder {
 
     /// Opens the folder for `work`, and closes it however that ends.
     pub async fn with_engine<T>(&self, work: impl AsyncFnOnce(&Engine) -> Result<T>) -> Result<T> {
-        let options = self.memory.map_or_else(EngineOptions::default, EngineOptions::with_memory);
+        let options = EngineOptions::within(self.memory, self.max_transaction);
         let engine = Engine::open(&self.data, options).await?;
         let outcome = work(&engine).await;
         let closed = engine.close().await;
@@ -38,8 +42,12 @@ impl Folder {
     }
 }
 
-/// As in PostgreSQL, each unit is 1,024 of the one before.
 fn memory_bytes(size: &str) -> Result<usize, &'static str> {
+    Some(bytes(size)?).filter(|bytes| *bytes >= MEMORY_BYTES_MIN).ok_or("Bennu needs at least 16MB")
+}
+
+/// As in PostgreSQL, each unit is 1,024 of the one before.
+fn bytes(size: &str) -> Result<usize, &'static str> {
     const EXPECTED: &str = "expected a number and a unit, as in 256MB or 2GB";
     let (number, unit) = size.split_at(size.find(char::is_alphabetic).ok_or(EXPECTED)?);
     let shift = match unit.to_ascii_lowercase().as_str() {
@@ -49,6 +57,6 @@ fn memory_bytes(size: &str) -> Result<usize, &'static str> {
         "t" | "tb" | "tib" => 40,
         _ => return Err(EXPECTED),
     };
-    let bytes = (number.trim().parse::<f64>().map_err(|_| EXPECTED)? * 2f64.powi(shift)) as usize;
-    if bytes < MEMORY_BYTES_MIN { Err("Bennu needs at least 16MB") } else { Ok(bytes) }
+    let number = number.trim().parse::<f64>().ok().filter(|number| *number > 0.0).ok_or(EXPECTED)?;
+    Ok((number * 2f64.powi(shift)) as usize)
 }

@@ -21,7 +21,7 @@ pub struct Target {
 
     /// A running server to use in place of a folder, as in postgres://bennu@127.0.0.1:5433/bennu. The password may be
     /// given in the variable BENNU_PASSWORD
-    #[arg(long, conflicts_with_all = ["data", "memory", "database"])]
+    #[arg(long, conflicts_with_all = ["data", "memory", "max_transaction", "database"])]
     url: Option<String>,
 
     /// Use TLS, and trust the server only if its certificate is signed by one in this PEM file

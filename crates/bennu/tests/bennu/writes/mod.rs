@@ -27,7 +27,7 @@ impl Database {
     async fn open() -> crate::Outcome<Self> {
         // 2026-01-01 00:00:00 UTC.
         let clock = Arc::new(ManualClock::new(Timestamp(1_767_225_600_000_000)));
-        let (folder, mut options) = (TempDir::new()?, EngineOptions::with_memory(1 << 30));
+        let (folder, mut options) = (TempDir::new()?, EngineOptions::with_memory(4 << 30));
         options.store.clock = clock.clone();
         Ok(Self { engine: Engine::open(folder.path(), options).await?, clock, _folder: folder })
     }

@@ -54,9 +54,13 @@ impl OptimizerRule for OrderJoins {
         {
             return Ok(Transformed::no(plan));
         }
-        let mut planner = Planner { execution: &self.execution, domains: HashMap::new(), shared_rows: HashMap::new() };
-        Ok(Transformed::yes(planner.plan(plan)?.plan))
+        Ok(Transformed::yes(Planner::new(&self.execution).plan(plan)?.plan))
     }
+}
+
+/// About how many rows an optimized plan gives.
+pub fn estimated_rows(plan: LogicalPlan, execution: &Execution) -> Result<f64> {
+    Ok(Planner::new(execution).plan(plan)?.rows)
 }
 
 /// A plan, and about how many rows it gives.
@@ -73,7 +77,11 @@ struct Planner<'a> {
     shared_rows: HashMap<usize, f64>,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    fn new(execution: &'a Execution) -> Self {
+        Self { execution, domains: HashMap::new(), shared_rows: HashMap::new() }
+    }
+
     /// A plan with the same columns in the same order.
     #[recursive]
     fn plan(&mut self, plan: LogicalPlan) -> Result<Sized> {

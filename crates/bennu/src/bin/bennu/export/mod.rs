@@ -3,7 +3,7 @@
 mod parquet;
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -111,7 +111,10 @@ impl Export<'_> {
     }
 
     async fn for_each_row(&mut self, mut take: impl FnMut(Row) -> Result<()>) -> Result<u64> {
-        let bar = files::progress(format!("Writing {}", self.arguments.file.display()), Extent::Rows(None));
+        let is_watched = io::stderr().is_terminal();
+        let estimate = if is_watched { self.client.estimate(&self.arguments.command).await? } else { None };
+        let doing = format!("Writing {}", self.arguments.file.display());
+        let bar = files::progress(doing, Extent::Rows(estimate));
         self.client.start(&self.arguments.command)?;
         while let Some(mut row) = self.client.row().await? {
             for (value, _) in row.iter_mut().zip(self.columns).filter(|(_, column)| column.ty.is_string()) {
@@ -119,6 +122,9 @@ impl Export<'_> {
             }
             take(row)?;
             bar.inc(1);
+            if estimate.is_some_and(|estimate| bar.position() - 1 == estimate) {
+                bar.set_style(Extent::Rows(None).style());
+            }
         }
         Ok(bar.position())
     }
