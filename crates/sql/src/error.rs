@@ -33,6 +33,10 @@ pub fn from_store(error: StoreError) -> Error {
         StoreError::StampOutOfRange => SqlState::DatetimeFieldOverflow,
         StoreError::NullInKey { .. } => SqlState::NotNullViolation,
         StoreError::TooLarge { .. } => SqlState::ProgramLimitExceeded,
+        StoreError::TransactionTooLarge { .. } => {
+            let error = Error::new(SqlState::ProgramLimitExceeded, error.to_string());
+            return error.with_hint("Write in several transactions, or raise --max-transaction.");
+        }
         StoreError::Filter(cause) => match cause.downcast_ref::<Error>() {
             Some(ours) => return ours.clone(),
             None => SqlState::InternalError,

@@ -40,6 +40,8 @@ pub enum Error {
     StampOutOfRange,
     #[error("{what} of {bytes} bytes exceeds the limit of {limit} bytes")]
     TooLarge { what: &'static str, bytes: usize, limit: usize },
+    #[error("a transaction of {bytes} bytes exceeds the limit of {limit} bytes")]
+    TransactionTooLarge { bytes: usize, limit: usize },
     /// The error of a caller's own [`RowFilter`](crate::RowFilter), handed back.
     #[error(transparent)]
     Filter(Arc<dyn std::error::Error + Send + Sync>),

@@ -16,7 +16,7 @@ trials![
     verify_tells_a_sound_folder_from_a_damaged_or_missing_one,
     without_a_password_only_loopback_is_served,
     a_password_is_asked_of_everyone,
-    slow_statements_are_logged_without_passwords,
+    no_password_reaches_the_log_or_other_connections,
     reset_clears_a_past_that_the_connection_string_set,
 ];
 
@@ -150,7 +150,7 @@ async fn a_password_is_asked_of_everyone() -> Outcome {
     Ok(())
 }
 
-async fn slow_statements_are_logged_without_passwords() -> Outcome {
+async fn no_password_reaches_the_log_or_other_connections() -> Outcome {
     let (folder, log) = (TempDir::new()?, tempfile::NamedTempFile::new()?);
     let mut command = serve(&folder);
     let server = Server::start(command.arg("--slow-ms=0").env("BENNU_LOG", "warn").stderr(log.reopen()?)).await?;
@@ -159,6 +159,9 @@ async fn slow_statements_are_logged_without_passwords() -> Outcome {
     client.batch_execute("CREATE ROLE ann PASSWORD 'ash'").await?;
     let log = std::fs::read_to_string(log)?;
     assert!(log.lines().count() == 2 && log.contains(r"SELECT 'two\nlines'") && !log.contains("ash'"), "{log}");
+    let shown =
+        server.connect().await?.query_one("SELECT query FROM pg_stat_activity ORDER BY pid LIMIT 1", &[]).await?;
+    assert_eq!(shown.get::<_, &str>(0), "(left out, as it may hold a password)");
     Ok(())
 }
 

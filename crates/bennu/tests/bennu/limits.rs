@@ -10,6 +10,8 @@ trials![
     a_window_past_the_memory_is_refused,
     long_statements_share_the_memory_while_they_are_kept,
     a_transaction_past_its_limit_writes_nothing,
+    a_cursor_is_counted_and_a_finished_statement_is_not,
+    sorts_work_in_the_least_memory,
     a_bad_size_is_refused,
 ];
 
@@ -43,14 +45,39 @@ async fn long_statements_share_the_memory_while_they_are_kept() -> Outcome {
 async fn a_transaction_past_its_limit_writes_nothing() -> Outcome {
     let desk = Desk::new()?;
     desk.sql("CREATE TABLE t (k INT PRIMARY KEY, v TEXT)").await?;
-    let insert = async |rows: u32| {
+    let insert = async |memory, rows: u32| {
         let sql = format!("INSERT INTO t SELECT n, md5(n::text) FROM generate_series(1, {rows}) AS n");
-        desk.run(&["sql", "--memory=16MB", "--max-transaction=1MB", "-c", &sql]).await
+        desk.run(&["sql", memory, "--max-transaction=1MB", "-c", &sql]).await
     };
-    let complaint = insert(200_000).await?.complaint();
-    assert!(complaint.contains("54000") && complaint.contains("limit of 1048576 bytes"), "{complaint}");
-    insert(20_000).await?.output();
+    // In the larger memory nothing spills until the commit.
+    for memory in ["--memory=16MB", "--memory=1GB"] {
+        let complaint = insert(memory, 100_000).await?.complaint();
+        assert!(complaint.contains("54000") && complaint.contains("--max-transaction"), "{complaint}");
+    }
+    insert("--memory=16MB", 20_000).await?.output();
     assert_eq!(desk.sql("SELECT count(*) FROM t").await?, "count\n20000\n");
+    Ok(())
+}
+
+async fn a_cursor_is_counted_and_a_finished_statement_is_not() -> Outcome {
+    let folder = TempDir::new()?;
+    let server = Server::start(serve(&folder).arg("--memory=16MB")).await?;
+    let (first, second) = (server.connect().await?, server.connect().await?);
+    let long = format!("SELECT '{}' > ''", "x".repeat(1_500_000));
+    first.query_typed(&long, &[]).await?;
+    second.query_typed(&format!("DECLARE c CURSOR WITH HOLD FOR {long}"), &[]).await?;
+    assert_eq!(first.batch_execute(&long).await.unwrap_err().code(), Some(&SqlState::OUT_OF_MEMORY));
+    second.batch_execute("CLOSE c").await?;
+    Ok(first.batch_execute(&long).await?)
+}
+
+async fn sorts_work_in_the_least_memory() -> Outcome {
+    for rows in [3, 300_000] {
+        let sorted = format!("SELECT md5(n::text) AS v FROM generate_series(1, {rows}) AS n ORDER BY v");
+        let finished = Desk::new()?.run(&["sql", "--memory=16MB", "--format=csv", "-c", &sorted]).await?.output();
+        let values: Vec<_> = finished.lines().skip(1).collect();
+        assert!(values.len() == rows && values.is_sorted());
+    }
     Ok(())
 }
 

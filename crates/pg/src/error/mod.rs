@@ -129,7 +129,11 @@ impl Error {
                 return ours.clone();
             }
             match (cause.downcast_ref(), cause.downcast_ref()) {
-                (Some(DataFusionError::ResourcesExhausted(_)), _) => state = SqlState::OutOfMemory,
+                (Some(DataFusionError::ResourcesExhausted(what)), _) => {
+                    return Self::new(SqlState::OutOfMemory, "out of memory".to_owned())
+                        .with_detail(what.clone())
+                        .with_hint("All running queries and open cursors share the memory that --memory sets.");
+                }
                 (Some(DataFusionError::NotImplemented(_)), _) => state = SqlState::FeatureNotSupported,
                 (Some(DataFusionError::IoError(_)), _) => state = SqlState::IoError,
                 (_, Some(ArrowError::DivideByZero)) => return Self::division_by_zero(),

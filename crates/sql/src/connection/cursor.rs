@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 
 use super::outcome::{Batches, next_with_rows};
 use crate::bind::OutputColumn;
+use crate::execute::Footprint;
 use crate::syntax::cursor::{Declare, Step};
 
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub(super) struct Cursor {
     /// Its place in the order of declaration.
     number: u64,
     life: Life,
+    _footprint: Footprint,
     reader: Arc<Mutex<Reader>>,
 }
 
@@ -44,6 +46,7 @@ impl Cursors {
         columns: Arc<[OutputColumn]>,
         source: Batches,
         memory: MemoryReservation,
+        footprint: Footprint,
     ) -> Result<()> {
         if self.open.contains_key(&declare.name) {
             bail!(DuplicateCursor, "cursor \"{}\" already exists", declare.name);
@@ -58,7 +61,13 @@ impl Cursors {
             memory,
         };
         let life = if declare.hold { Life::ToBeHeld } else { Life::Transaction };
-        let cursor = Cursor { columns, number: self.declared, life, reader: Arc::new(Mutex::new(reader)) };
+        let cursor = Cursor {
+            columns,
+            number: self.declared,
+            life,
+            _footprint: footprint,
+            reader: Arc::new(Mutex::new(reader)),
+        };
         self.open.insert(declare.name.clone(), cursor);
         Ok(())
     }

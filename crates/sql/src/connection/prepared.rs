@@ -48,7 +48,7 @@ enum Form {
 
 pub struct Prepared {
     pub(super) text: Arc<str>,
-    pub(super) footprint: Footprint,
+    footprint: Mutex<Footprint>,
     /// `None` if the text is empty.
     pub(super) statement: Option<Arc<Statement>>,
     parameter_types: Vec<Type>,
@@ -108,6 +108,15 @@ impl Default for Statements {
     }
 }
 
+impl Statements {
+    /// Drivers leave their last statement behind, and an idle connection must not crowd out the others with it.
+    pub fn stop_counting_unnamed(&self) {
+        if let Some(unnamed) = self.named.get("") {
+            *unnamed.footprint.lock() = Footprint::default();
+        }
+    }
+}
+
 impl Prepared {
     pub fn parameter_types(&self) -> &[Type] {
         &self.parameter_types
@@ -121,6 +130,10 @@ impl Prepared {
     /// Whether a parameter names a table. Its types and columns are then unknown until [`Connection::name_tables`].
     pub fn awaits_tables(&self) -> bool {
         self.preparer == Preparer::AwaitingTables
+    }
+
+    pub(super) fn footprint(&self) -> Footprint {
+        self.footprint.lock().clone()
     }
 
     /// The plan for this execution: the one kept, if it is still good.
@@ -334,7 +347,7 @@ impl Connection {
         };
         let statement = only_statement(tokens)?;
         let prepared = Box::pin(self.prepare_tree(text.clone(), footprint, statement, types, preparer)).await?;
-        if prepared.bound.lock().is_some() && !prepared.footprint.is_counted() {
+        if prepared.bound.lock().is_some() && !prepared.footprint().is_counted() {
             self.statements.recent.insert(key, prepared.clone());
         }
         Ok(prepared)
@@ -367,7 +380,7 @@ impl Connection {
         let parameter_types = bound.as_ref().map_or(parameter_types, |bound| &bound.parameter_types).to_vec();
         Ok(Arc::new(Prepared {
             text,
-            footprint,
+            footprint: footprint.into(),
             statement,
             parameter_types,
             columns,
@@ -382,7 +395,7 @@ impl Connection {
             self.tokenize(sql).ok().filter(|(tokens, _)| !table_parameters::find(tokens).is_empty())?;
         Some(Arc::new(Prepared {
             text: sql.into(),
-            footprint,
+            footprint: footprint.into(),
             statement: only_statement(tokens).ok()?,
             parameter_types: parameter_types.to_vec(),
             columns: None,

@@ -55,6 +55,15 @@ pub struct Activity {
     pub idle: Option<TransactionStatus>,
 }
 
+impl Activity {
+    /// The start of the statement, for a log or for other connections to see.
+    pub fn statement_to_show(&self) -> &str {
+        const SHOWN_BYTES_MAX: usize = 1_024;
+        let start = &self.statement[..self.statement.floor_char_boundary(SHOWN_BYTES_MAX)];
+        if start.to_ascii_lowercase().contains("password") { "(left out, as it may hold a password)" } else { start }
+    }
+}
+
 pub struct Session {
     engine: Engine,
     process_id: i32,

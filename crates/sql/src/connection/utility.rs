@@ -94,6 +94,7 @@ impl Connection {
             columns.clone(),
             batches(query, &execution).await?,
             execution.reserve_memory("cursor"),
+            prepared.footprint(),
         )?;
         Ok(Tag::Command("DECLARE CURSOR"))
     }
@@ -124,7 +125,7 @@ impl Connection {
     pub(super) async fn run_prepare(&mut self, whole: &Prepared, prepare: &Prepare) -> Result<Tag> {
         let types = prepare.parameter_types.iter().map(|name| Ok(type_of(name)?.plain()));
         let types = types.collect::<Result<Vec<_>>>()?;
-        let (text, footprint) = (whole.text.clone(), whole.footprint.clone());
+        let (text, footprint) = (whole.text.clone(), whole.footprint());
         let prepared =
             self.prepare_tree(text, footprint, Some(prepare.statement.clone()), &types, Preparer::Client).await?;
         self.remember(&prepare.name, prepared)?;

@@ -40,6 +40,9 @@ const RULES_LEFT_OUT: [&str; 9] = [
     "push_down_leaf_projections",
 ];
 
+/// However small the memory, this many sorts of a few rows fit in it.
+const SORTS_AT_ONCE: usize = 64;
+
 pub struct Runtime {
     /// Each statement plans in a copy.
     pub(super) state: SessionState,
@@ -75,7 +78,7 @@ impl Runtime {
         physical_rules.push(Arc::new(YieldAroundJoins));
         physical_rules.push(Arc::new(CountWindowMemory));
         let state = SessionStateBuilder::new()
-            .with_config(configuration())
+            .with_config(configuration(options.query_memory_bytes))
             .with_runtime_env(environment)
             .with_analyzer_rules(Vec::new())
             .with_optimizer_rules(logical_rules.collect())
@@ -91,9 +94,12 @@ impl Runtime {
     }
 }
 
-fn configuration() -> SessionConfig {
+fn configuration(memory_bytes: usize) -> SessionConfig {
     let mut configuration = SessionConfig::new().with_create_default_catalog_and_schema(false);
     let options = configuration.options_mut();
+    // Every sort sets this much aside for its merge, however few its rows.
+    let reserve = &mut options.execution.sort_spill_reservation_bytes;
+    *reserve = (*reserve).min(memory_bytes / SORTS_AT_ONCE);
     // Scans bring their own partitions. All other sources stay in one, and so keep their order.
     options.optimizer.enable_round_robin_repartition = false;
     options.execution.use_row_number_estimates_to_optimize_partitioning = true;

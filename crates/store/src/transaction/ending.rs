@@ -89,6 +89,7 @@ fn write_runs(mut own: OwnWrites, shared: &Shared) -> Result<OwnWrites> {
         let run = spill.write(shared)?;
         spill.install(run, own.change(id, Moment::next()));
     }
+    own.check_spilled(shared.options.transaction_bytes)?;
     shared.objects.sync(Space::Blocks)?;
     Ok(own)
 }

@@ -100,6 +100,11 @@ impl OwnWrites {
         table
     }
 
+    pub(super) fn check_spilled(&self, limit: usize) -> Result<()> {
+        let bytes = self.tables().flat_map(|(_, table)| &table.runs).map(|run| run.stored_bytes() as usize).sum();
+        if bytes > limit { Err(Error::TransactionTooLarge { bytes, limit }) } else { Ok(()) }
+    }
+
     /// Takes back from the memstores what was written after this copy was made.
     pub(super) fn rewind(&self) {
         self.tables().for_each(|(_, table)| table.memstore.truncate(self.through));

@@ -10,7 +10,7 @@ use crate::lock::Claim;
 use crate::store::Shared;
 use crate::table::Snapshot;
 use crate::upkeep::Rewrite;
-use crate::{Error, Result, RowLock, TableId, Timestamp};
+use crate::{Result, RowLock, TableId, Timestamp};
 
 /// The newest of a table's own layers, to be written as one run.
 pub(super) struct Spill {
@@ -85,9 +85,6 @@ impl Transaction {
             let claimed = |key| outcomes.get(&key).copied().map_or(RowLock::Covered, Claim::lock_of);
             self.shared().locks.claim(owner, id, claim, since, claimed);
         }
-        let runs = state.work.own.tables().flat_map(|(_, table)| &table.runs);
-        let (bytes, limit) =
-            (runs.map(|run| run.stored_bytes() as usize).sum(), self.shared().options.transaction_bytes);
-        if bytes > limit { Err(Error::TooLarge { what: "a transaction", bytes, limit }) } else { Ok(()) }
+        state.work.own.check_spilled(self.shared().options.transaction_bytes)
     }
 }

@@ -25,7 +25,6 @@ use crate::socket::{Frame, MESSAGE_BYTES_MAX, Socket};
 
 /// Work that has run this long is given up if its client goes. Shorter work is finished, as PostgreSQL would.
 const WATCH_CLIENT_AFTER: Duration = Duration::from_secs(1);
-const LOGGED_CHARACTERS_MAX: usize = 1000;
 
 pub struct Conversation<'a> {
     client: Client<'a>,
@@ -102,9 +101,8 @@ impl<'a> Conversation<'a> {
 
     fn log_slow_statement(&self, took: Duration) {
         let session = self.connection.session();
-        let statement: String = session.activity().statement.chars().take(LOGGED_CHARACTERS_MAX).collect();
-        let is_secret = statement.to_ascii_lowercase().contains("password");
-        let statement = if is_secret { "(left out, as it may hold a password)" } else { &statement };
+        let activity = session.activity();
+        let statement = activity.statement_to_show();
         let (pid, user, database) = (session.process_id(), session.user(), session.database_name());
         tracing::warn!(pid, user, database, milliseconds = took.as_millis(), statement, "slow statement");
     }

@@ -103,7 +103,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
             query_start timestamptz = moment(viewer, activity.as_ref().map(|it| it.statement_started))?,
             state_change timestamptz, wait_event_type text, wait_event text, state text = activity.as_ref().map(state),
             backend_xid xid, backend_xmin xid, query_id int8,
-            query text = activity.as_ref().map_or("<insufficient privilege>", |it| &it.statement),
+            query text = activity.as_ref().map_or("<insufficient privilege>", Activity::statement_to_show),
             backend_type text = "client backend",
         },
     ]

@@ -43,7 +43,7 @@ async fn a_transaction_past_its_limit_fails_and_can_go_on_from_a_savepoint() {
     put(&transaction, &filled(0..200, 1)).await.unwrap();
     let savepoint = transaction.savepoint();
     let refused = put(&transaction, &filled(100..20_000, 2)).await;
-    assert!(matches!(refused, Err(Error::TooLarge { limit: 20_000, .. })), "{refused:?}");
+    assert!(matches!(refused, Err(Error::TransactionTooLarge { limit: 20_000, .. })), "{refused:?}");
 
     transaction.rollback_to(savepoint);
     write(&store, &filled(200..400, 1)).await.unwrap();
