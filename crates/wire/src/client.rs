@@ -1,6 +1,7 @@
 //! The protocol from the other side, for the commands that work through a server: text queries and COPY, no more.
 //!
-//! Replies are read one at a time, so a result of any size streams. After an error a client is only good to close.
+//! Replies are read one at a time, so a result of any size streams. Once a method has given an error, a client is
+//! only good to close.
 
 use std::path::Path;
 use std::time::Duration;

@@ -60,7 +60,7 @@ impl Activity {
     pub fn statement_to_show(&self) -> &str {
         const SHOWN_BYTES_MAX: usize = 1_024;
         let start = &self.statement[..self.statement.floor_char_boundary(SHOWN_BYTES_MAX)];
-        if start.to_ascii_lowercase().contains("password") { "(left out, as it may hold a password)" } else { start }
+        if crate::syntax::may_hold_password(start) { "(left out, as it may hold a password)" } else { start }
     }
 }
 

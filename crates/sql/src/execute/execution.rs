@@ -137,15 +137,12 @@ impl Execution {
     /// Plans and starts a plan.
     pub async fn run(&self, plan: LogicalPlan) -> Result<SendableRecordBatchStream> {
         let (plan, state) = (crate::operators::inline_subqueries(plan, self).await?, self.state());
-        Ok(execute_stream(self.plan_in(&state, plan).await?, state.task_ctx())?)
+        Ok(execute_stream(self.lower_in(&state, &self.optimize_in(&state, plan)?).await?, state.task_ctx())?)
     }
 
     pub async fn physical(&self, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-        self.plan_in(&self.state(), plan).await
-    }
-
-    pub(super) fn estimated_rows(&self, plan: LogicalPlan) -> Result<f64> {
-        Ok(crate::operators::estimated_rows(self.optimize_in(&self.state(), plan)?, self)?)
+        let state = self.state();
+        self.lower_in(&state, &self.optimize_in(&state, plan)?).await
     }
 
     pub fn task_context(&self) -> Arc<TaskContext> {
@@ -171,22 +168,26 @@ impl Execution {
         Self(Arc::new(Parts { planned: Some(planned.clone()), ..Parts::clone(self) }))
     }
 
-    fn state(&self) -> SessionState {
+    pub(super) fn state(&self) -> SessionState {
         let mut state = self.engine.runtime().state.clone();
         state.config_mut().set_extension(self.0.clone());
         state.mark_start_execution();
         state
     }
 
-    async fn plan_in(&self, state: &SessionState, plan: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-        let physical = state.query_planner().create_physical_plan(&self.optimize_in(state, plan)?, state).await?;
+    pub(super) async fn lower_in(
+        &self,
+        state: &SessionState,
+        optimized: &LogicalPlan,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let physical = state.query_planner().create_physical_plan(optimized, state).await?;
         if let Some(planned) = &self.planned {
             super::explain::record(planned, &physical);
         }
         Ok(physical)
     }
 
-    fn optimize_in(&self, state: &SessionState, mut plan: LogicalPlan) -> Result<LogicalPlan> {
+    pub(super) fn optimize_in(&self, state: &SessionState, mut plan: LogicalPlan) -> Result<LogicalPlan> {
         if !self.parameters.is_empty() {
             let substituted = plan.transform_up(|node| {
                 let names = NamePreserver::new(&node);

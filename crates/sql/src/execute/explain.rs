@@ -28,10 +28,12 @@ pub async fn query(query: &Query, options: &Explain, execution: &Execution) -> R
     if options.analyze {
         plan = crate::operators::inline_subqueries(plan, &execution.recording(&subqueries)).await?;
     }
+    let state = execution.state();
+    let plan = execution.optimize_in(&state, plan)?;
     // The estimate is drawn from the rows of all tenants.
     let is_estimated = options.verbose && execution.session.tenant().is_none();
-    let estimate = is_estimated.then(|| execution.estimated_rows(plan.clone())).transpose()?;
-    let plan = execution.physical(plan).await?;
+    let estimate = is_estimated.then(|| crate::operators::estimated_rows(plan.clone(), execution)).transpose()?;
+    let plan = execution.lower_in(&state, &plan).await?;
     if options.analyze {
         execute_stream(plan.clone(), execution.task_context())?.try_for_each(|_| async { Ok(()) }).await?;
     }

@@ -90,6 +90,11 @@ const UNSUPPORTED: [&str; 11] = [
     "SECURITY LABEL",
 ];
 
+/// Whether the text must be kept out of logs and history. It goes by the word, as a mistyped statement has no tree.
+pub fn may_hold_password(text: &str) -> bool {
+    text.to_ascii_lowercase().contains("password")
+}
+
 /// Every statement among the tokens. One syntax error anywhere means that none of them runs.
 pub fn parse(tokens: Vec<TokenWithSpan>) -> Result<Vec<Statement>> {
     parse_all(tokens, |parser| {

@@ -27,7 +27,14 @@ pub fn tokenize_watched(text: &str, mut watch: impl FnMut(usize) -> Result<()>) 
         bail!(ProgramLimitExceeded, "statement of {} bytes exceeds the limit of {STATEMENT_BYTES_MAX}", text.len());
     }
     watch(0)?;
-    let tokens = tokenize_until_refused(text, watch)?;
+    let tokens = tokenize_until_refused(text, |count| {
+        if count > TOKENS_MAX {
+            let error =
+                error!(ProgramLimitExceeded, "statement exceeds the limit of {TOKENS_MAX} words, signs and spaces");
+            return Err(error.with_hint("Send many rows by COPY, and a long list as one array parameter."));
+        }
+        if count.is_multiple_of(TOKENS_BETWEEN_WATCHES) { watch(count) } else { Ok(()) }
+    })?;
     let lines = LineStarts::of(text);
     let tokens =
         tokens.map_err(|failure| at(error!(SyntaxError, "{}", failure.message), lines.flatten(failure.location)))?;
@@ -43,20 +50,13 @@ pub fn tokenize_watched(text: &str, mut watch: impl FnMut(usize) -> Result<()>) 
 /// Unwinding is the only way to stop sqlparser's tokenizer before the end of the text.
 fn tokenize_until_refused(
     text: &str,
-    mut watch: impl FnMut(usize) -> Result<()>,
+    mut admit: impl FnMut(usize) -> Result<()>,
 ) -> Result<Result<Vec<TokenWithSpan>, TokenizerError>> {
-    let (mut tokens, mut count) = (Vec::new(), 0_usize);
+    let (mut tokens, mut count) = (Vec::new(), 0);
     let counted = |token| {
         count += 1;
-        if count > TOKENS_MAX {
-            let error =
-                error!(ProgramLimitExceeded, "statement exceeds the limit of {TOKENS_MAX} words, signs and spaces");
-            resume_unwind(Box::new(error.with_hint("Send many rows by COPY, and a long list as one array parameter.")));
-        }
-        if count.is_multiple_of(TOKENS_BETWEEN_WATCHES)
-            && let Err(error) = watch(count)
-        {
-            resume_unwind(Box::new(error));
+        if let Err(refusal) = admit(count) {
+            resume_unwind(Box::new(refusal));
         }
         token
     };

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use bennu_sql::pg::{Result, bail, error};
+use bennu_sql::syntax::may_hold_password;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
@@ -77,7 +78,7 @@ impl Input {
     /// Keeps a statement in the prompt's history, unless it may hold a password.
     pub fn remember(&mut self, sql: &str) {
         if let Reader::Prompt { editor, history } = &mut self.reader
-            && !sql.to_ascii_lowercase().contains("password")
+            && !may_hold_password(sql)
         {
             let added = editor.add_history_entry(sql.trim_end());
             if let Err(error) = added.and_then(|_| history.iter().try_for_each(|file| editor.append_history(file))) {
