@@ -45,5 +45,5 @@ pub use transaction::Transaction;
 pub use {arrow, datafusion};
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/embedding.md")]
+#[doc = include_str!("../docs/embedding.md")]
 struct Manual;

@@ -1,12 +1,12 @@
 //! The public Rust API, and the programs under `examples/`.
 
-#[path = "../../../../examples/datafusion_context.rs"]
+#[path = "../../examples/datafusion_context.rs"]
 mod datafusion_context;
-#[path = "../../../../examples/embedded.rs"]
+#[path = "../../examples/embedded.rs"]
 mod first_steps;
-#[path = "../../../../examples/history.rs"]
+#[path = "../../examples/history.rs"]
 mod history;
-#[path = "../../../../examples/transactions.rs"]
+#[path = "../../examples/transactions.rs"]
 mod transactions;
 
 use std::time::Duration;

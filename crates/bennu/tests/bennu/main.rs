@@ -7,7 +7,6 @@ mod command;
 mod crashes;
 mod embedded;
 mod files;
-#[path = "../../../store/tests/store/fuzz.rs"]
 mod fuzz;
 mod limits;
 mod process;

@@ -34,8 +34,8 @@ pub fn is_ordinary_run() -> bool {
 }
 
 pub fn trials() -> Vec<Trial> {
-    // Cargo runs a test in its crate's folder.
-    let root = Path::new("../..");
+    // Cargo runs a test in its crate's folder, which has links to the scripts.
+    let root = Path::new(".");
     let mut trials = Vec::new();
     for file in files(&root.join("sql-tests"), "slt") {
         let name = test_name(&file, &root.join("sql-tests"));

@@ -74,7 +74,7 @@ fn pieces(sql: &str) -> Vec<&str> {
 /// The statements of the SQL tests.
 fn scripted_statements() -> Outcome<Vec<String>> {
     let mut statements = Vec::new();
-    for file in scripts::files(Path::new("../../sql-tests"), "slt") {
+    for file in scripts::files(Path::new("sql-tests"), "slt") {
         for record in std::fs::read_to_string(file)?.split("\n\n") {
             let lines = record.lines().skip_while(|line| !line.starts_with("statement") && !line.starts_with("query"));
             statements.push(lines.skip(1).take_while(|line| *line != "----").collect::<Vec<_>>().join("\n"));

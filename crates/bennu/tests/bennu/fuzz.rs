@@ -1,0 +1,1 @@
+../../../store/tests/store/fuzz.rs
