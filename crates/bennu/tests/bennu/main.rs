@@ -9,6 +9,7 @@ mod embedded;
 mod files;
 mod fuzz;
 mod limits;
+mod manual;
 mod process;
 mod scripts;
 mod writes;
@@ -53,6 +54,7 @@ fn main() {
                 command::trials(),
                 files::trials(),
                 limits::trials(),
+                manual::trials(),
                 backups::trials(),
                 crashes::trials(),
                 writes::trials(),

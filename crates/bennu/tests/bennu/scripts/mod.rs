@@ -15,9 +15,10 @@ use std::path::{Path, PathBuf};
 use libtest_mimic::Trial;
 use sqllogictest::AsyncDB;
 
+pub use self::reply::Reply;
 use self::session::Session;
-use self::splitter::Splitter;
-use self::subject::{Subject, Way};
+pub use self::splitter::Splitter;
+pub use self::subject::{Subject, Way};
 use crate::{Outcome, trial};
 
 fn postgres_url() -> Option<String> {
