@@ -7,9 +7,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use bennu::arrow::array::AsArray;
 use bennu::arrow::datatypes::{Int32Type, TimestampMicrosecondType};
 use bennu::datafusion::prelude::SessionContext;
-use bennu::{Connection, Database, Read};
+use bennu::{Connection, Database, TableRead};
 
-async fn prices(connection: &mut Connection, read: Read) -> bennu::Result<Vec<i32>> {
+async fn prices(connection: &mut Connection, read: TableRead) -> bennu::Result<Vec<i32>> {
     let table = SessionContext::new().read_table(connection.table("prices", read).await?)?;
     let batches = table.select_columns(&["cents"])?.collect().await?;
     let mut cents: Vec<_> =
@@ -35,10 +35,10 @@ pub async fn main() -> Result<(), Box<dyn std::error::Error>> {
     connection.execute(set_price, &[400.into(), "2024-01-01".into()]).await?;
 
     let year_2000 = UNIX_EPOCH + Duration::from_secs(946_684_800);
-    assert_eq!(prices(&mut connection, Read::Present).await?, [400]);
-    assert_eq!(prices(&mut connection, Read::AsOf(before_the_rise)).await?, [250]);
-    assert_eq!(prices(&mut connection, Read::TimeRange { from: None, to: Some(year_2000) }).await?, [150]);
-    assert_eq!(prices(&mut connection, Read::Versions).await?, [150, 250, 400]);
+    assert_eq!(prices(&mut connection, TableRead::Present).await?, [400]);
+    assert_eq!(prices(&mut connection, TableRead::AsOf(before_the_rise)).await?, [250]);
+    assert_eq!(prices(&mut connection, TableRead::TimeRange { from: None, to: Some(year_2000) }).await?, [150]);
+    assert_eq!(prices(&mut connection, TableRead::Versions).await?, [150, 250, 400]);
 
     Ok(database.close().await?)
 }

@@ -1,16 +1,12 @@
-//! Running SQL: the engine's connection, with each call made a whole statement.
-//!
-//! Invariant: a call that fails, or whose future is dropped, leaves nothing for a later call to commit.
+//! Running SQL. Each method is one [`Call`], and so takes effect whole or not at all.
 
 use std::fmt;
-use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::DataType;
-use bennu_sql::pg::{self, Type, bail};
-use bennu_sql::{Outcome, Severity};
+use bennu_sql::Outcome;
 use futures::TryStreamExt;
 
+use crate::call::{Call, discard};
 use crate::{Error, Result, Rows, ScalarValue};
 
 /// A session with its own settings and transaction. Each task that runs SQL needs its own, and they are cheap.
@@ -19,7 +15,10 @@ use crate::{Error, Result, Rows, ScalarValue};
 ///
 /// Parameters `$1`, `$2`, ... take the SQL type that matches their value. Strings and [`ScalarValue::Null`] are read
 /// as whatever their place in the statement needs, as quoted literals are: `"2024-02-29"` serves for a date.
-/// Notices and warnings go to the `tracing` crate.
+/// A list is an array. A time that is not a whole number of microseconds is refused.
+///
+/// A connection keeps its recent statements prepared. Dropping a call's future cancels its statement, and fails its
+/// transaction. Notices and warnings go to the `tracing` crate.
 pub struct Connection {
     pub(crate) inner: bennu_sql::Connection,
 }
@@ -30,6 +29,27 @@ impl Connection {
     }
 
     /// Runs one statement, and gives the number of rows that it wrote or returned.
+    ///
+    /// To write many rows at once, pass each column as a list, and `unnest` them.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let mut connection = bennu::Database::open(&folder).await?.connect().await?;
+    /// use std::sync::Arc;
+    /// use bennu::arrow::array::{ArrayRef, Int32Array, RecordBatch, StringArray};
+    /// use bennu::datafusion::common::utils::SingleRowListArrayBuilder;
+    ///
+    /// connection.execute_script("CREATE TABLE t (k INT PRIMARY KEY, v TEXT)").await?;
+    /// assert_eq!(connection.execute("UPSERT INTO t VALUES ($1, $2)", &[1.into(), "one".into()]).await?, 1);
+    ///
+    /// let keys: ArrayRef = Arc::new(Int32Array::from(vec![2, 3]));
+    /// let batch = RecordBatch::try_from_iter([("k", keys), ("v", Arc::new(StringArray::from(vec!["two", "three"])))])?;
+    /// let as_list = |column: &ArrayRef| SingleRowListArrayBuilder::new(column.clone()).build_list_scalar();
+    /// let columns: Vec<_> = batch.columns().iter().map(as_list).collect();
+    /// assert_eq!(connection.execute("UPSERT INTO t SELECT * FROM unnest($1, $2)", &columns).await?, 2);
+    /// # Ok(()) }
+    /// ```
     pub async fn execute(&mut self, sql: &str, parameters: &[ScalarValue]) -> Result<u64> {
         let run = async {
             let mut call = Call::new(&mut self.inner);
@@ -40,6 +60,17 @@ impl Connection {
     }
 
     /// Runs statements separated by semicolons, as one transaction unless they begin and end their own.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let mut connection = bennu::Database::open(&folder).await?.connect().await?;
+    /// let script = "CREATE TABLE t (k INT); INSERT INTO t VALUES (1 / 0)";
+    /// assert_eq!(connection.execute_script(script).await.unwrap_err().sqlstate(), "22012");
+    /// // The table went with the error.
+    /// assert_eq!(connection.query("TABLE t", &[]).await.unwrap_err().sqlstate(), "42P01");
+    /// # Ok(()) }
+    /// ```
     pub async fn execute_script(&mut self, sql: &str) -> Result<()> {
         let run = async {
             let call = Call::new(&mut self.inner);
@@ -52,6 +83,17 @@ impl Connection {
     }
 
     /// Runs one statement and collects its rows. If there are none, there is one empty batch, which has the schema.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let mut connection = bennu::Database::open(&folder).await?.connect().await?;
+    /// use bennu::arrow::array::AsArray;
+    ///
+    /// let batches = connection.query("SELECT upper($1) AS loud", &["hello".into()]).await?;
+    /// assert_eq!(batches[0]["loud"].as_string_view().value(0), "HELLO");
+    /// # Ok(()) }
+    /// ```
     pub async fn query(&mut self, sql: &str, parameters: &[ScalarValue]) -> Result<Vec<RecordBatch>> {
         let rows = self.stream(sql, parameters).await?;
         let schema = rows.schema();
@@ -96,83 +138,5 @@ impl Connection {
 impl fmt::Debug for Connection {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.debug_struct("Connection").finish_non_exhaustive()
-    }
-}
-
-/// A call under way. Dropped before [`Call::finish`], it fails its transaction, as an error in the statement would.
-pub(crate) struct Call<'a> {
-    pub connection: &'a mut bennu_sql::Connection,
-    pub fails_if_dropped: bool,
-}
-
-impl<'a> Call<'a> {
-    pub fn new(connection: &'a mut bennu_sql::Connection) -> Self {
-        Self { connection, fails_if_dropped: true }
-    }
-
-    async fn start(&mut self, sql: &str, parameters: &[ScalarValue]) -> pg::Result<Outcome> {
-        let offered = parameters.iter().map(offered_type).collect::<pg::Result<Vec<_>>>()?;
-        let mut statement = self.connection.prepare(sql, &offered).await?;
-        if statement.awaits_tables() {
-            let text = |index: usize| Some(parameters.get(index)?.try_as_str()??.as_bytes());
-            statement = self.connection.name_tables(&statement, text).await?;
-        }
-        let types = statement.parameter_types();
-        if types.len() != parameters.len() {
-            bail!(UndefinedParameter, "the statement takes {} parameters, but got {}", types.len(), parameters.len());
-        }
-        let session: Arc<dyn pg::Session> = self.connection.session().clone();
-        let values = parameters.iter().zip(types).map(|(value, ty)| match value.try_as_str() {
-            _ if value.is_null() => Ok(ty.null()),
-            Some(Some(text)) => ty.read_text(pg::utf8(text.as_bytes())?, &session),
-            _ => Ok(value.cast_to(&ty.arrow_type())?),
-        });
-        self.connection.execute(&statement, values.collect::<pg::Result<_>>()?).await
-    }
-
-    /// Commits, unless a transaction block is open.
-    pub async fn finish(mut self) -> pg::Result<()> {
-        self.connection.sync().await?;
-        self.fails_if_dropped = false;
-        Ok(())
-    }
-}
-
-impl Drop for Call<'_> {
-    fn drop(&mut self) {
-        if self.fails_if_dropped {
-            self.connection.fail();
-        }
-        for notice in self.connection.take_notices() {
-            match notice.severity {
-                Severity::Warning => tracing::warn!("{}", notice.report),
-                _ => tracing::info!("{}", notice.report),
-            }
-        }
-    }
-}
-
-fn offered_type(value: &ScalarValue) -> pg::Result<Type> {
-    match value.data_type() {
-        DataType::Null | DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Ok(Type::Unknown),
-        other => Type::from_arrow(&other)
-            .ok_or_else(|| pg::Error::unsupported(format_args!("a parameter of Arrow type {other}"))),
-    }
-}
-
-/// Runs a statement to its end, and gives the number of rows that it wrote or returned.
-async fn discard(outcome: Outcome) -> pg::Result<u64> {
-    match outcome {
-        Outcome::Empty => Ok(0),
-        Outcome::Done(tag) => Ok(tag.rows().unwrap_or(0)),
-        Outcome::Rows(mut rows) => {
-            let mut count = 0;
-            while let Some(batch) = rows.next().await? {
-                count += batch.num_rows() as u64;
-            }
-            Ok(count)
-        }
-        Outcome::CopyIn(_) | Outcome::CopyOut(_) => Err(pg::Error::unsupported("COPY in the embedded API")
-            .with_hint("Pass arrays as parameters, as in UPSERT INTO t SELECT * FROM unnest($1, $2).")),
     }
 }

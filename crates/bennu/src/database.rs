@@ -3,19 +3,10 @@
 use std::fmt;
 use std::path::Path;
 
-use bennu_sql::{Engine, EngineOptions, Login};
+use bennu_sql::{Engine, Login, Outcome, pg};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use crate::{Connection, Error, Result};
-
-/// How a [`Database`] uses its machine. Start from [`Options::default`].
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// The bound on caches, write buffers and running queries together. `None` is a quarter of the machine's memory.
-    pub memory_bytes: Option<usize>,
-    /// The most that one transaction may write, as stored on disk. Past it a write fails with 54000. `None` is 64 GiB.
-    pub transaction_bytes: Option<usize>,
-}
+use crate::{Connection, Error, Options, Result};
 
 /// An open database folder, which only one process may have at a time. Clones are cheap and share it.
 #[derive(Clone)]
@@ -34,25 +25,73 @@ impl Database {
     /// ```
     /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
     /// # let folder = tempfile::tempdir()?;
-    /// let mut options = bennu::Options::default();
-    /// options.memory_bytes = Some(256 << 20);
+    /// let options = bennu::Options::default().with_memory_bytes(256 << 20);
     /// let database = bennu::Database::open_with(&folder, options).await?;
     /// # Ok(database.close().await?) }
     /// ```
     pub async fn open_with(folder: impl AsRef<Path>, options: Options) -> Result<Self> {
-        let options = EngineOptions::within(options.memory_bytes, options.transaction_bytes);
+        let options = options.for_engine()?;
         Ok(Self { engine: Engine::open(folder.as_ref(), options).await.map_err(Error)? })
     }
 
-    /// Connects, as the superuser, to the database `bennu`.
+    /// Connects, as the superuser, to the database `bennu`. `SET ROLE` and `SET bennu.tenant_id` narrow what it may do.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let database = bennu::Database::open(&folder).await?;
+    /// let mut connection = database.connect().await?;
+    /// connection.execute_script("CREATE ROLE guest; CREATE TABLE secrets (k INT); SET ROLE guest").await?;
+    /// assert_eq!(connection.query("TABLE secrets", &[]).await.unwrap_err().sqlstate(), "42501");
+    /// # Ok(()) }
+    /// ```
     pub async fn connect(&self) -> Result<Connection> {
         self.engine.connect(Login::default()).await.map(Connection::new).map_err(Error)
     }
 
     /// Connects to another database in the folder, one made by `CREATE DATABASE`.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let database = bennu::Database::open(&folder).await?;
+    /// database.connect().await?.execute_script("CREATE DATABASE shop").await?;
+    /// let mut shop = database.connect_to("shop").await?;
+    /// assert_eq!(shop.execute("SELECT WHERE current_database() = 'shop'", &[]).await?, 1);
+    /// # Ok(()) }
+    /// ```
     pub async fn connect_to(&self, database: &str) -> Result<Connection> {
         let login = Login { database: database.to_owned(), ..Login::default() };
         self.engine.connect(login).await.map(Connection::new).map_err(Error)
+    }
+
+    /// Writes a copy of the whole folder as of one moment, while writes go on. `bennu restore` makes a folder of it.
+    ///
+    /// No other process can open the folder to do this. The copy holds all data, and the verifiers of passwords.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let database = bennu::Database::open(folder.path().join("data")).await?;
+    /// # let path = folder.path().join("backup");
+    /// let mut file = tokio::fs::File::create(&path).await?;
+    /// database.back_up(&mut file).await?;
+    /// file.sync_all().await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn back_up(&self, mut output: impl AsyncWrite + Unpin) -> Result<()> {
+        let run = async {
+            let mut connection = self.engine.connect(Login::default()).await?;
+            let statement = connection.prepare("BACKUP TO STDOUT", &[]).await?;
+            let Outcome::CopyOut(mut backup) = connection.execute(&statement, Vec::new()).await? else {
+                return Err(pg::Error::internal("BACKUP gave no bytes"));
+            };
+            while let Some(chunk) = backup.next().await? {
+                output.write_all(chunk.bytes()).await?;
+            }
+            Ok(output.flush().await?)
+        };
+        run.await.map_err(Error)
     }
 
     /// Releases the folder now, for all clones and connections. Transactions still open can no longer commit.

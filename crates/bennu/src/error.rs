@@ -17,6 +17,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// let script = "CREATE TABLE t (k INT PRIMARY KEY); INSERT INTO t VALUES (1), (1)";
 /// let error = connection.execute_script(script).await.unwrap_err();
 /// assert_eq!((error.sqlstate(), error.constraint()), ("23505", Some("t_pkey")));
+///
+/// let error = connection.execute_script(&script.replace("(1)", "(NULL)")).await.unwrap_err();
+/// assert_eq!((error.sqlstate(), error.table(), error.column()), ("23502", Some("t"), Some("k")));
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
@@ -48,6 +51,16 @@ impl Error {
         self.0.position
     }
 
+    /// The name of the table that refused a write.
+    pub fn table(&self) -> Option<&str> {
+        self.0.table.as_deref()
+    }
+
+    /// The name of the column that refused a value, as a NOT NULL one does.
+    pub fn column(&self) -> Option<&str> {
+        self.0.column.as_deref()
+    }
+
     /// The name of the constraint that a write would have broken.
     pub fn constraint(&self) -> Option<&str> {
         self.0.constraint.as_deref()
@@ -63,6 +76,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// Lets `?` pass it on inside a DataFusion plan. Converting it back loses nothing.
 impl From<Error> for DataFusionError {
     fn from(error: Error) -> Self {
         error.0.into()

@@ -20,30 +20,37 @@
 //! # Ok(()) }
 //! ```
 //!
-//! - [`Database`] is the open folder. Every call needs a Tokio runtime with its timer on.
+//! - [`Database`] is the open folder. Every call needs a Tokio runtime with its timer on, and SQL that others write
+//!   needs [a larger stack](THREAD_STACK_BYTES).
 //! - [`Connection`] runs SQL, and begins a [`Transaction`].
 //! - [`Connection::register_tables`] and [`Connection::table`] hand tables to your own DataFusion context.
 //!
-//! Take [`arrow`] and [`datafusion`] from here, so that their versions are Bennu's.
+//! Take [`arrow`] and [`datafusion`] from here, so that their versions are Bennu's. Their types are part of this API,
+//! so a new major version of either is one of Bennu too. The crates named `bennu-*` are internal, and no part of it.
 
-#![warn(missing_docs)]
+#![deny(missing_docs, missing_debug_implementations, unreachable_pub)]
 
+mod call;
 mod connection;
 mod database;
 mod error;
+mod options;
+mod parameters;
 mod rows;
 mod tables;
 mod transaction;
 
 pub use connection::Connection;
-pub use database::{Database, Options};
+pub use database::Database;
 pub use datafusion::common::ScalarValue;
 pub use error::{Error, Result};
+pub use options::{Options, THREAD_STACK_BYTES};
 pub use rows::Rows;
-pub use tables::Read;
+pub use tables::TableRead;
 pub use transaction::Transaction;
 pub use {arrow, datafusion};
 
 #[cfg(doctest)]
+#[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/embedding.md")]
 struct Manual;

@@ -10,7 +10,7 @@ use arrow::datatypes::{Fields, Schema, SchemaRef};
 use bennu_sql::{TransactionStatus, pg};
 use futures::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
 
-use crate::connection::Call;
+use crate::call::Call;
 use crate::{Error, Result};
 
 /// The rows of a running statement, from [`Connection::stream`](crate::Connection::stream).

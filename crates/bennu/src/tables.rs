@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bennu_sql::EmbeddedRead;
+use bennu_sql::pg::text::quote_identifier;
 use datafusion::catalog::{MemorySchemaProvider, TableProvider};
 use datafusion::common::TableReference;
 use datafusion::error::DataFusionError;
@@ -14,7 +15,7 @@ use crate::{Connection, Error, Result};
 /// Which rows and versions of a table to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Read {
+pub enum TableRead {
     /// The rows that are committed when each scan begins.
     Present,
     /// The table as it was at a commit time: SQL's `FOR SYSTEM_TIME AS OF`.
@@ -43,16 +44,19 @@ impl Connection {
     /// for value in [10, 20] {
     ///     connection.execute("UPSERT INTO t VALUES (1, $1)", &[value.into()]).await?;
     /// }
-    /// let versions = connection.table("t", bennu::Read::Versions).await?;
+    /// let versions = connection.table("t", bennu::TableRead::Versions).await?;
     /// assert_eq!(SessionContext::new().read_table(versions)?.count().await?, 2);
     /// # Ok(()) }
     /// ```
-    pub async fn table(&mut self, name: &str, read: Read) -> Result<Arc<dyn TableProvider>> {
+    pub async fn table(&mut self, name: &str, read: TableRead) -> Result<Arc<dyn TableProvider>> {
+        // Each bound is moved to the microsecond that selects the same stored times.
+        let floor = |time| saturated(nanoseconds(time).div_euclid(1000));
+        let ceiling = |time| saturated((nanoseconds(time) + 999).div_euclid(1000));
         let read = match read {
-            Read::Present => EmbeddedRead::Present,
-            Read::AsOf(time) => EmbeddedRead::AsOf(micros(time)),
-            Read::TimeRange { from, to } => EmbeddedRead::TimeRange(from.map(micros), to.map(micros)),
-            Read::Versions => EmbeddedRead::Versions,
+            TableRead::Present => EmbeddedRead::Present,
+            TableRead::AsOf(time) => EmbeddedRead::AsOf(floor(time)),
+            TableRead::TimeRange { from, to } => EmbeddedRead::TimeRange(from.map(ceiling), to.map(ceiling)),
+            TableRead::Versions => EmbeddedRead::Versions,
         };
         self.inner.provider(name, read).await.map_err(Error)
     }
@@ -60,6 +64,19 @@ impl Connection {
     /// Registers every table that exists now, under its own schema and name in the context's default catalog.
     ///
     /// Queries there are DataFusion's SQL, not Bennu's. After DDL, register the tables in a new context.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let mut connection = bennu::Database::open(&folder).await?.connect().await?;
+    /// use bennu::datafusion::prelude::SessionContext;
+    ///
+    /// connection.execute_script("CREATE TABLE t AS SELECT generate_series(1, 10) AS k").await?;
+    /// let context = SessionContext::new();
+    /// connection.register_tables(&context).await?;
+    /// assert_eq!(context.sql("SELECT * FROM t WHERE k > 7").await?.count().await?, 3);
+    /// # Ok(()) }
+    /// ```
     pub async fn register_tables(&mut self, context: &SessionContext) -> Result<()> {
         let catalog_name = context.copied_config().options().catalog.default_catalog.clone();
         let catalog = context
@@ -70,17 +87,23 @@ impl Connection {
             if catalog.schema(&schema).is_none() {
                 catalog.register_schema(&schema, Arc::new(MemorySchemaProvider::new()))?;
             }
-            let name = [&schema, &table].map(|part| format!("\"{}\"", part.replace('"', "\"\""))).join(".");
-            context.register_table(TableReference::partial(schema, table), self.table(&name, Read::Present).await?)?;
+            let name = [&schema, &table].map(|part| quote_identifier(part)).join(".");
+            context
+                .register_table(TableReference::partial(schema, table), self.table(&name, TableRead::Present).await?)?;
         }
         Ok(())
     }
 }
 
-/// Microseconds since 1970. A time that they cannot hold becomes an infinity.
-fn micros(time: SystemTime) -> i64 {
+/// Since 1970.
+fn nanoseconds(time: SystemTime) -> i128 {
     match time.duration_since(UNIX_EPOCH) {
-        Ok(after) => i64::try_from(after.as_micros()).unwrap_or(i64::MAX),
-        Err(before) => i64::try_from(before.duration().as_micros()).map_or(i64::MIN, |micros| -micros),
+        Ok(after) => after.as_nanos().cast_signed(),
+        Err(before) => -before.duration().as_nanos().cast_signed(),
     }
+}
+
+/// A time that 64 bits cannot hold becomes an infinity.
+fn saturated(microseconds: i128) -> i64 {
+    microseconds.clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }

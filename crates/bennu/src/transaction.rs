@@ -32,6 +32,20 @@ impl Connection {
     /// Begins a transaction. For another isolation level, make `SET TRANSACTION` its first statement.
     ///
     /// Transactions do not nest: inside one, use `SAVEPOINT`.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let mut connection = bennu::Database::open(&folder).await?.connect().await?;
+    /// connection.execute_script("CREATE TABLE t (k INT PRIMARY KEY)").await?;
+    ///
+    /// let mut transaction = connection.transaction().await?;
+    /// transaction.execute_script("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE").await?;
+    /// transaction.execute("INSERT INTO t SELECT count(*) FROM t", &[]).await?;
+    /// transaction.commit().await?;
+    /// assert_eq!(connection.execute("SELECT * FROM t", &[]).await?, 1);
+    /// # Ok(()) }
+    /// ```
     pub async fn transaction(&mut self) -> Result<Transaction<'_>> {
         if self.inner.status() != TransactionStatus::Idle {
             return Err(Error(error!(ActiveSqlTransaction, "there is already a transaction in progress")));

@@ -13,10 +13,11 @@ use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::clients::Clients;
-use crate::login::{self, Gate, Tls};
-use crate::query::Conversation;
+use crate::admissions::Admissions;
+use crate::conversation::Conversation;
+use crate::login::{self, Gate};
 use crate::socket::Socket;
+use crate::tls::Tls;
 
 /// PostgreSQL's `authentication_timeout`: silent sockets must not hold their places for ever.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
@@ -33,9 +34,7 @@ pub struct ServerOptions {
     pub max_connections: usize,
     pub tls: Option<Tls>,
     /// Statements that take at least this long are logged.
-    pub slow: Duration,
-    /// A password to store for the superuser, in place of any that it has.
-    pub password: Option<String>,
+    pub slow_after: Duration,
 }
 
 impl ServerOptions {
@@ -45,7 +44,7 @@ impl ServerOptions {
 
 impl Default for ServerOptions {
     fn default() -> Self {
-        Self { max_connections: Self::DEFAULT_MAX_CONNECTIONS, tls: None, slow: Duration::MAX, password: None }
+        Self { max_connections: Self::DEFAULT_MAX_CONNECTIONS, tls: None, slow_after: Duration::MAX }
     }
 }
 
@@ -53,8 +52,8 @@ impl Default for ServerOptions {
 pub struct Server {
     listener: TcpListener,
     sockets_max: usize,
-    slow: Duration,
-    clients: Arc<Clients>,
+    slow_after: Duration,
+    admissions: Arc<Admissions>,
     gate: Arc<Gate>,
 }
 
@@ -63,19 +62,16 @@ impl Server {
     pub async fn bind(engine: Engine, address: &str, options: ServerOptions) -> Result<Self> {
         let cannot_listen = |cause| error!(IoError, "cannot listen on {address}: {cause}");
         let candidates: Vec<SocketAddr> = lookup_host(address).await.map_err(cannot_listen)?.collect();
-        if let Some(password) = &options.password {
-            login::set_superuser_password(&engine, password).await?;
-        }
         let is_local = candidates.iter().all(|candidate| candidate.ip().is_loopback());
-        if !is_local && login::is_open(&engine).await? {
+        if !is_local && !login::superuser_has_password(&engine).await? {
             return Err(error!(ConfigFileError, "will not listen on {address} while the superuser has no password")
                 .with_hint("Set a password in BENNU_PASSWORD, or listen on a loopback address such as 127.0.0.1."));
         }
         let listener = TcpListener::bind(&candidates[..]).await.map_err(cannot_listen)?;
         let sockets_max = options.max_connections.saturating_add(EXTRA_SOCKETS);
-        let clients = Clients::new(options.max_connections);
-        let gate = Gate::new(engine, Arc::clone(&clients), options.tls, is_local);
-        Ok(Self { listener, sockets_max, slow: options.slow, clients, gate: Arc::new(gate) })
+        let admissions = Admissions::new(options.max_connections);
+        let gate = Gate::new(engine, Arc::clone(&admissions), options.tls, is_local);
+        Ok(Self { listener, sockets_max, slow_after: options.slow_after, admissions, gate: Arc::new(gate) })
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -92,7 +88,7 @@ impl Server {
                 () = &mut shutdown => break,
                 Some(_) = tasks.join_next() => {}
                 accepted = self.listener.accept(), if tasks.len() < self.sockets_max => match accepted {
-                    Ok((stream, peer)) => drop(tasks.spawn(serve(Arc::clone(&self.gate), stream, peer, self.slow))),
+                    Ok((stream, peer)) => drop(tasks.spawn(serve(Arc::clone(&self.gate), stream, peer, self.slow_after))),
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
                         sleep(ACCEPT_RETRY_DELAY).await;
@@ -101,7 +97,7 @@ impl Server {
             }
         }
         drop(self.listener);
-        self.clients.terminate_all();
+        self.admissions.terminate_all();
         let all_ended = async { while tasks.join_next().await.is_some() {} };
         if timeout(SHUTDOWN_TIMEOUT, all_ended).await.is_err() {
             tasks.shutdown().await;
@@ -109,13 +105,13 @@ impl Server {
     }
 }
 
-async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: SocketAddr, slow: Duration) {
+async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: SocketAddr, slow_after: Duration) {
     // Replies are already gathered into one write, so the kernel's own gathering would only delay them.
     if let Err(error) = stream.set_nodelay(true) {
         tracing::debug!(%peer, %error, "cannot set TCP_NODELAY");
     }
     let mut socket = Socket::new(stream);
-    let Err(error) = converse(&gate, &mut socket, slow).await else { return };
+    let Err(error) = converse(&gate, &mut socket, slow_after).await else { return };
     match error.state {
         SqlState::ConnectionFailure | SqlState::AdminShutdown => tracing::debug!(%peer, %error, "connection ended"),
         state => tracing::warn!(%peer, %state, error = ?error.message, "connection closed"),
@@ -127,12 +123,12 @@ async fn serve(gate: Arc<Gate>, stream: TcpStream, peer: SocketAddr, slow: Durat
 }
 
 /// Any error ends the connection.
-async fn converse(gate: &Gate, socket: &mut Socket, slow: Duration) -> Result<()> {
+async fn converse(gate: &Gate, socket: &mut Socket, slow_after: Duration) -> Result<()> {
     let login = timeout(LOGIN_TIMEOUT, gate.log_in(socket)).await;
     let Some((mut connection, admission)) = login.map_err(|_| error!(QueryCanceled, "login timed out"))?? else {
         return Ok(());
     };
-    let ending = Conversation::new(socket, &mut connection, slow).run().await;
+    let ending = Conversation::new(socket, &mut connection, slow_after).run().await;
     drop(admission);
     connection.close().await;
     ending

@@ -1,9 +1,10 @@
 //! The `bennu` command, as someone at a shell uses it.
 
 use tempfile::TempDir;
+use tokio::process::Command;
 use tokio_postgres::error::SqlState;
 
-use crate::process::{Finished, Server, bennu, serve};
+use crate::process::{Desk, Finished, Server, bennu, serve};
 use crate::{Outcome, trials};
 
 trials![
@@ -18,6 +19,8 @@ trials![
     a_password_is_asked_of_everyone,
     no_password_reaches_the_log_or_other_connections,
     reset_clears_a_past_that_the_connection_string_set,
+    it_tells_its_version,
+    bash_completes_commands_flags_and_values,
 ];
 
 /// Runs `bennu sql` on a new folder.
@@ -176,6 +179,24 @@ async fn reset_clears_a_past_that_the_connection_string_set() -> Outcome {
             let row = client.query_one("SELECT current_setting($1), current_setting('lock_timeout')", &[&name]).await?;
             assert_eq!((row.get(0), row.get(1)), ("", "5s"));
         }
+    }
+    Ok(())
+}
+
+async fn it_tells_its_version() -> Outcome {
+    assert_eq!(Desk::new()?.run(&["--version"]).await?.output(), format!("bennu {}\n", env!("CARGO_PKG_VERSION")));
+    Ok(())
+}
+
+async fn bash_completes_commands_flags_and_values() -> Outcome {
+    let script = Desk::new()?.run(&["completions", "bash"]).await?.output();
+    let press_tab =
+        r#"COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _bennu "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}""#;
+    for (typed, offered) in [("s", "serve sql"), ("load --del", "--delimiter"), ("export --format p", "parquet")] {
+        let mut bash = Command::new("bash");
+        bash.args(["-s", "bennu"]).args(typed.split(' '));
+        let completed = Finished::run(&mut bash, format!("{script}\n{press_tab}").as_bytes()).await?;
+        assert_eq!(completed.output().trim_end(), offered);
     }
     Ok(())
 }

@@ -9,15 +9,16 @@ mod history;
 #[path = "../../examples/transactions.rs"]
 mod transactions;
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bennu::arrow::array::AsArray;
 use bennu::arrow::datatypes::DataType;
 use bennu::datafusion::prelude::SessionContext;
-use bennu::{Connection, Database, ScalarValue};
+use bennu::{Connection, Database, Options, ScalarValue, TableRead};
 use futures::TryStreamExt;
 use tempfile::TempDir;
 
+use crate::process::Desk;
 use crate::{Outcome, trials};
 
 trials![
@@ -29,6 +30,9 @@ trials![
     an_abandoned_call_leaves_nothing_behind,
     a_registered_table_sees_later_commits_and_pushes_keys_down,
     a_closed_folder_opens_again_with_its_rows,
+    nanoseconds_are_never_cut_off,
+    options_set_the_limits,
+    an_open_folder_backs_itself_up,
 ];
 
 /// A new database that has the table `t (k, v)`.
@@ -157,5 +161,48 @@ async fn a_closed_folder_opens_again_with_its_rows() -> Outcome {
         let mut connection = Database::open(&folder).await?.connect().await?;
         assert_eq!(tokio::spawn(async move { keys(&mut connection).await }).await??, "1");
     }
+    Ok(())
+}
+
+async fn nanoseconds_are_never_cut_off() -> Outcome {
+    let (_folder, _database, mut connection) = fixture().await?;
+    let at = |nanoseconds| ScalarValue::TimestampNanosecond(Some(nanoseconds), None);
+    assert_eq!(text(&mut connection, "$1", &[at(2000)]).await?, "1970-01-01 00:00:00.000002");
+    let list = ScalarValue::List(ScalarValue::new_list_nullable(&[at(1000), at(1001)], &at(0).data_type()));
+    for finer in [at(1001), list, ScalarValue::Time64Nanosecond(Some(1)), ScalarValue::new_interval_mdn(0, 0, 1)] {
+        assert_eq!(text(&mut connection, "$1", &[finer]).await.unwrap_err().sqlstate(), "22007");
+    }
+
+    connection.execute_script("UPSERT INTO t (k, v, _ts) VALUES (1, 'a', '1970-01-01 00:00:00.000001')").await?;
+    for (from, to, rows) in [(999, 1001, 1), (1000, 1001, 1), (1001, 3000, 0), (0, 1000, 0)] {
+        let [from, to] = [from, to].map(|nanoseconds| Some(UNIX_EPOCH + Duration::from_nanos(nanoseconds)));
+        let table = connection.table("t", TableRead::TimeRange { from, to }).await?;
+        assert_eq!(SessionContext::new().read_table(table)?.count().await?, rows, "{from:?} {to:?}");
+    }
+    Ok(())
+}
+
+async fn options_set_the_limits() -> Outcome {
+    let folder = TempDir::new()?;
+    let refusal = Database::open_with(&folder, Options::default().with_memory_bytes(256)).await.unwrap_err();
+    assert_eq!(refusal.sqlstate(), "22023");
+    let options = Options::default().with_memory_bytes(Options::MEMORY_BYTES_MIN).with_transaction_bytes(1 << 20);
+    let mut connection = Database::open_with(&folder, options).await?.connect().await?;
+    let large = "CREATE TABLE t AS SELECT md5(n::text) FROM generate_series(1, 100000) AS n";
+    assert_eq!(connection.execute_script(large).await.unwrap_err().sqlstate(), "54000");
+    Ok(())
+}
+
+async fn an_open_folder_backs_itself_up() -> Outcome {
+    let (_folder, database, mut connection) = fixture().await?;
+    connection.execute_script("INSERT INTO t VALUES (1, 'kept'); COMMIT; BEGIN; INSERT INTO t VALUES (2)").await?;
+    let backup = tokio::spawn(async move {
+        let mut bytes = Vec::new();
+        database.back_up(&mut bytes).await.map(|()| bytes)
+    });
+    let desk = Desk::new()?;
+    desk.write("backup", backup.await??)?;
+    desk.run(&["restore", "backup"]).await?.output();
+    assert_eq!(desk.sql("TABLE t").await?, "k,v\n1,kept\n");
     Ok(())
 }

@@ -2,8 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, FixedSizeBinaryArray, IntervalYearMonthArray, RecordBatch};
+use arrow::array::{
+    ArrayRef, DurationNanosecondArray, FixedSizeBinaryArray, IntervalYearMonthArray, ListArray, RecordBatch,
+    Time64NanosecondArray, TimestampNanosecondArray,
+};
+use arrow::datatypes::TimestampNanosecondType;
 use parquet::arrow::ArrowWriter;
+use parquet::data_type::Int96Type;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 
 use crate::process::{Desk, Server, serve};
 use crate::{Outcome, trials};
@@ -14,6 +21,8 @@ trials![
     a_new_table_gets_types_that_lose_nothing,
     a_new_table_takes_no_date_for_text_unasked,
     parquet_of_other_programs_loads_exactly_or_is_refused,
+    nanoseconds_are_refused_until_they_may_be_rounded,
+    int96_times_keep_their_years_and_their_nanoseconds,
     names_from_a_file_stay_names,
     every_format_gives_back_what_was_exported,
     formulas_are_pointed_out_and_can_be_disarmed,
@@ -155,19 +164,77 @@ async fn a_new_table_takes_no_date_for_text_unasked() -> Outcome {
     Ok(())
 }
 
+fn write_parquet(desk: &Desk, name: &str, column: ArrayRef) -> Outcome {
+    let batch = RecordBatch::try_from_iter([("v", column)])?;
+    let mut writer = ArrowWriter::try_new(std::fs::File::create(desk.path(name))?, batch.schema(), None)?;
+    writer.write(&batch)?;
+    Ok(writer.close().map(drop)?)
+}
+
 async fn parquet_of_other_programs_loads_exactly_or_is_refused() -> Outcome {
     let desk = Desk::new()?;
-    let write = |name: &str, column: ArrayRef| -> Outcome {
-        let batch = RecordBatch::try_from_iter([("v", column)])?;
-        let mut writer = ArrowWriter::try_new(std::fs::File::create(desk.path(name))?, batch.schema(), None)?;
-        writer.write(&batch)?;
-        Ok(writer.close().map(drop)?)
-    };
-    write("codes.parquet", Arc::new(FixedSizeBinaryArray::try_from_iter([b"abc"].into_iter())?))?;
+    write_parquet(&desk, "codes.parquet", Arc::new(FixedSizeBinaryArray::try_from_iter([b"abc"].into_iter())?))?;
     desk.run(&["load", "--create", "codes.parquet"]).await?.output();
     assert_eq!(desk.sql("TABLE codes").await?, "v\n\\x616263\n");
-    write("spans.parquet", Arc::new(IntervalYearMonthArray::from(vec![2])))?;
+    write_parquet(&desk, "spans.parquet", Arc::new(IntervalYearMonthArray::from(vec![2])))?;
     assert!(desk.run(&["load", "--create", "spans.parquet"]).await?.complaint().contains("INTERVAL"));
+    Ok(())
+}
+
+async fn nanoseconds_are_refused_until_they_may_be_rounded() -> Outcome {
+    let (desk, server, url) = served("").await?;
+    let counts = vec![1000, 1600];
+    let lists = counts.iter().map(|&count| Some([Some(count)]));
+    let cases: [(ArrayRef, _); 4] = [
+        (
+            Arc::new(TimestampNanosecondArray::from(counts.clone()).with_timezone("Europe/Oslo")),
+            "1970-01-01 00:00:00.000002+00",
+        ),
+        (Arc::new(Time64NanosecondArray::from(counts.clone())), "00:00:00.000002"),
+        (Arc::new(DurationNanosecondArray::from(counts.clone())), "00:00:00.000002"),
+        (
+            Arc::new(ListArray::from_iter_primitive::<TimestampNanosecondType, _, _>(lists)),
+            r#"{"1970-01-01 00:00:00.000002"}"#,
+        ),
+    ];
+    let mut files = vec![("t.csv".to_owned(), "line 3", "2024-01-01 00:00:00.000002")];
+    desk.write("t.csv", "v\n2024-01-01 00:00:00.000001000\n2024-01-01 00:00:00.0000016\n")?;
+    for (index, (column, rounded)) in cases.into_iter().enumerate() {
+        files.push((format!("{index}.parquet"), "line 2", rounded));
+        write_parquet(&desk, &format!("{index}.parquet"), column)?;
+    }
+    for (name, line, rounded) in files {
+        let load = ["load", &url, "--create", "--table=t", &name];
+        let complaint = desk.run(&load).await?.complaint();
+        assert!(complaint.contains(&format!("{line}, column v")) && complaint.contains("--round-times"), "{complaint}");
+        desk.run(&[&load[..], &["--round-times"]].concat()).await?.output();
+        assert_eq!(text(&server, "SELECT v FROM t ORDER BY v DESC LIMIT 1").await?, rounded, "{name}");
+        server.connect().await?.batch_execute("DROP TABLE t").await?;
+    }
+    Ok(())
+}
+
+async fn int96_times_keep_their_years_and_their_nanoseconds() -> Outcome {
+    let desk = Desk::new()?;
+    // Each is nanoseconds, in two halves, and a Julian day.
+    let (last_day, fine) = ([0, 0, 5_373_484], [1600, 0, 2_440_588]);
+    let load = async |times: &[[u32; 3]]| -> Outcome<_> {
+        let schema = Arc::new(parse_message_type("message spark { required int96 v; }")?);
+        let mut file =
+            SerializedFileWriter::new(std::fs::File::create(desk.path("t.parquet"))?, schema, Arc::default())?;
+        let mut group = file.next_row_group()?;
+        let mut column = group.next_column()?.ok_or("no column")?;
+        let times: Vec<_> = times.iter().map(|time| time.to_vec().into()).collect();
+        column.typed::<Int96Type>().write_batch(&times, None, None)?;
+        column.close()?;
+        group.close()?;
+        file.close()?;
+        desk.run(&["load", "--create", "t.parquet"]).await
+    };
+    load(&[last_day]).await?.output();
+    assert!(load(&[fine]).await?.complaint().contains("--round-times"));
+    assert!(load(&[last_day, fine]).await?.complaint().contains("both nanoseconds and years"));
+    assert_eq!(desk.sql("TABLE t").await?, "v\n9999-12-31 00:00:00\n");
     Ok(())
 }
 

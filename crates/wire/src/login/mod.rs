@@ -5,13 +5,11 @@
 
 mod options;
 mod scram;
-mod tls;
 
 use std::sync::Arc;
 
-use bennu_sql::pg::text::quote_literal;
 use bennu_sql::pg::{Result, bail, error, utf8};
-use bennu_sql::{Connection, Engine, Login};
+use bennu_sql::{Connection, Engine};
 use pgwire::messages::Message;
 use pgwire::messages::cancel::CancelRequest;
 use pgwire::messages::response::{GssEncResponse, SslResponse};
@@ -19,29 +17,20 @@ use pgwire::messages::startup::{
     Authentication, BackendKeyData, GssEncRequest, NegotiateProtocolVersion, SecretKey, SslRequest, Startup,
 };
 
-pub use self::tls::{Tls, encrypt_as_client};
-use crate::clients::{Admission, CancelKey, Clients};
+use crate::admissions::{Admission, Admissions, CancelKey};
 use crate::socket::{Socket, decode_context, malformed};
+use crate::tls::Tls;
 
 const SUPERUSER: &str = "bennu";
 
-/// Whether the superuser has no password, and so logs in without one.
-pub async fn is_open(engine: &Engine) -> Result<bool> {
-    Ok(engine.role(SUPERUSER).await?.is_none_or(|role| role.password.is_none()))
+pub async fn superuser_has_password(engine: &Engine) -> Result<bool> {
+    Ok(engine.role(SUPERUSER).await?.is_some_and(|role| role.password.is_some()))
 }
 
-pub async fn set_superuser_password(engine: &Engine, password: &str) -> Result<()> {
-    let verifier = postgres_protocol::password::scram_sha_256(password.as_bytes());
-    let mut connection = engine.connect(Login::default()).await?;
-    for statement in connection.parse(&format!("ALTER ROLE {SUPERUSER} PASSWORD {}", quote_literal(&verifier)))? {
-        connection.run(statement).await?;
-    }
-    connection.sync().await
-}
-
+/// What every login to one server passes through.
 pub struct Gate {
     engine: Engine,
-    clients: Arc<Clients>,
+    admissions: Arc<Admissions>,
     tls: Option<Tls>,
     /// Whether only loopback is served. Otherwise nobody gets in without a password, even if the superuser loses its own.
     is_local: bool,
@@ -50,8 +39,8 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(engine: Engine, clients: Arc<Clients>, tls: Option<Tls>, is_local: bool) -> Self {
-        Self { engine, clients, tls, is_local, decoy_seed: rand::random() }
+    pub fn new(engine: Engine, admissions: Arc<Admissions>, tls: Option<Tls>, is_local: bool) -> Self {
+        Self { engine, admissions, tls, is_local, decoy_seed: rand::random() }
     }
 
     /// `None` if the socket came only to cancel another's statement.
@@ -79,7 +68,7 @@ impl Gate {
         socket.send(Authentication::Ok)?;
 
         let connection = self.engine.connect(login).await?;
-        let admission = self.clients.admit(&connection)?;
+        let admission = self.admissions.admit(&connection)?;
         socket.send(BackendKeyData::new(admission.key.process_id, SecretKey::I32(admission.key.secret)))?;
         Ok(Some((connection, admission)))
     }
@@ -103,7 +92,7 @@ impl Gate {
                 if let Ok(Some(request)) = CancelRequest::decode(&mut packet, &decode_context())
                     && let Some(secret) = request.secret_key.as_i32()
                 {
-                    self.clients.cancel(CancelKey { process_id: request.pid, secret });
+                    self.admissions.cancel(CancelKey { process_id: request.pid, secret });
                 }
                 return Ok(None);
             } else {

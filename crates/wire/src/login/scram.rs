@@ -10,8 +10,8 @@ use pgwire::messages::PgWireFrontendMessage;
 use pgwire::messages::startup::{Authentication, PasswordMessageFamily};
 use sha2::{Digest, Sha256};
 
-use super::Tls;
 use crate::socket::{LOGIN_MESSAGE_BYTES_MAX, Socket, malformed};
+use crate::tls::Tls;
 
 const PLAIN_MECHANISM: &str = "SCRAM-SHA-256";
 /// Ties the proof to the server's certificate, so that a machine in between cannot pass it on.
@@ -65,7 +65,7 @@ pub async fn authenticate(socket: &mut Socket, user: &str, secret: ScramSecret, 
 async fn challenge(socket: &mut Socket, request: Authentication) -> Result<PasswordMessageFamily> {
     socket.send(request)?;
     socket.flush().await?;
-    match socket.receive(LOGIN_MESSAGE_BYTES_MAX).await?.decode()? {
+    match socket.receive(LOGIN_MESSAGE_BYTES_MAX).await?.decode_request()? {
         PgWireFrontendMessage::PasswordMessageFamily(response) => Ok(response),
         _ => bail!(ProtocolViolation, "expected a password response"),
     }

@@ -6,7 +6,9 @@ use tokio_postgres::error::SqlState;
 use crate::peer::*;
 
 async fn guarded() -> Served {
-    Served::with(ServerOptions { password: Some("phoenix".to_owned()), ..ServerOptions::default() }).await
+    let (served, mut peer) = Served::start().await;
+    assert_eq!(peer.ask("ALTER ROLE bennu PASSWORD 'phoenix'").await, "C:ALTER ROLE Z:I");
+    served
 }
 
 #[tokio::test]

@@ -5,9 +5,6 @@ use std::path::PathBuf;
 use bennu_sql::pg::{Result, bail};
 use bennu_sql::{Engine, EngineOptions};
 
-/// Below this, one batch of wide rows would not fit in a query's share.
-const MEMORY_BYTES_MIN: usize = 16 << 20;
-
 #[derive(clap::Args)]
 pub struct Folder {
     /// The folder that holds the data
@@ -42,8 +39,9 @@ impl Folder {
     }
 }
 
-fn memory_bytes(size: &str) -> Result<usize, &'static str> {
-    Some(bytes(size)?).filter(|bytes| *bytes >= MEMORY_BYTES_MIN).ok_or("Bennu needs at least 16MB")
+fn memory_bytes(size: &str) -> Result<usize, String> {
+    let least = bennu::Options::MEMORY_BYTES_MIN;
+    Some(bytes(size)?).filter(|bytes| *bytes >= least).ok_or_else(|| format!("Bennu needs at least {}MB", least >> 20))
 }
 
 /// As in PostgreSQL, each unit is 1,024 of the one before.

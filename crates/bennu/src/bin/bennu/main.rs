@@ -1,12 +1,22 @@
 //! The `bennu` command: its arguments, and the runtime that each subcommand runs on.
+//!
+//! Each subcommand is the module of its name, with its `Arguments` and `run`. They share the other four:
+//!
+//! ```text
+//! folder   opens a folder within the limits given
+//! target   gives a client of that folder, or of a running server
+//! files    opens, names and safely writes the user's files
+//! output   prints results, errors and progress
+//! ```
 
 mod backup;
+mod completions;
 mod export;
 mod files;
 mod folder;
 mod load;
 mod output;
-mod report;
+mod restore;
 mod serve;
 mod sql;
 mod target;
@@ -15,17 +25,16 @@ mod verify;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
+use bennu::THREAD_STACK_BYTES;
 use bennu_sql::pg::{Error, Result};
 use clap::Parser;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
+use crate::output::report;
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// Plans are walked recursively, and the deepest that the parser admits must fit, in a debug build too.
-/// Only the pages that are touched cost memory.
-const STACK_BYTES: usize = 32 << 20;
 
 /// A Phoenix-style SQL database with versioned cells, spoken to as PostgreSQL.
 #[derive(Parser)]
@@ -35,9 +44,10 @@ enum Command {
     Sql(sql::Arguments),
     Load(load::Arguments),
     Export(export::Arguments),
-    Backup(backup::BackupArguments),
-    Restore(backup::RestoreArguments),
+    Backup(backup::Arguments),
+    Restore(restore::Arguments),
     Verify(verify::Arguments),
+    Completions(completions::Arguments),
 }
 
 impl Command {
@@ -47,9 +57,10 @@ impl Command {
             Self::Sql(arguments) => sql::run(arguments).await,
             Self::Load(arguments) => load::run(arguments).await,
             Self::Export(arguments) => export::run(arguments).await,
-            Self::Backup(arguments) => backup::back_up(arguments).await,
-            Self::Restore(arguments) => backup::restore(arguments).await,
+            Self::Backup(arguments) => backup::run(arguments).await,
+            Self::Restore(arguments) => restore::run(arguments).await,
             Self::Verify(arguments) => verify::run(arguments).await,
+            Self::Completions(arguments) => completions::run(arguments),
         }
     }
 }
@@ -68,10 +79,12 @@ fn main() -> ExitCode {
 }
 
 fn on_runtime(command: Command) -> Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(THREAD_STACK_BYTES).build()?;
     // On a thread of its own a command may wait for its terminal, and has as much stack as the workers.
     let handle = runtime.handle().clone();
-    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || handle.block_on(command.run()))?;
+    let thread =
+        std::thread::Builder::new().stack_size(THREAD_STACK_BYTES).spawn(move || handle.block_on(command.run()))?;
     let status = thread.join().map_err(|_| Error::internal("the command stopped on an internal error"))?;
     // The folder is closed by now, and a query that is still computing must not hold up the exit.
     runtime.shutdown_background();

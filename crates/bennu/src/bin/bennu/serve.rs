@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use bennu_sql::pg::text::quote_literal;
 use bennu_sql::pg::{Result, bail};
+use bennu_sql::{Engine, Login};
 use bennu_wire::{Server, ServerOptions, Tls};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -53,11 +55,14 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let options = ServerOptions {
         max_connections: arguments.max_connections,
         tls: tls.map(|(certificate, key)| Tls::load(&certificate, &key, arguments.require_tls)).transpose()?,
-        slow: Duration::from_millis(arguments.slow_ms),
-        password: password()?,
+        slow_after: Duration::from_millis(arguments.slow_ms),
     };
+    let password = password()?;
 
-    let serve = async |engine: &bennu_sql::Engine| {
+    let serve = async |engine: &Engine| {
+        if let Some(password) = &password {
+            set_superuser_password(engine, password).await?;
+        }
         let server = Server::bind(engine.clone(), &arguments.listen, options).await?;
         announce(server.address()?);
         let signalled = async {
@@ -80,6 +85,18 @@ fn password() -> Result<Option<String>> {
         Err(std::env::VarError::NotPresent) => Ok(None),
         Err(std::env::VarError::NotUnicode(_)) => bail!(ConfigFileError, "BENNU_PASSWORD is not valid UTF-8"),
     }
+}
+
+async fn set_superuser_password(engine: &Engine, password: &str) -> Result<()> {
+    // Hashed here, since SQL would take a password that looks like a verifier for one.
+    let verifier = quote_literal(&postgres_protocol::password::scram_sha_256(password.as_bytes()));
+    let superuser = Login::default();
+    let sql = format!("ALTER ROLE {} PASSWORD {verifier}", superuser.user);
+    let mut connection = engine.connect(superuser).await?;
+    for statement in connection.parse(&sql)? {
+        connection.run(statement).await?;
+    }
+    connection.sync().await
 }
 
 fn announce(address: SocketAddr) {

@@ -7,17 +7,18 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use bennu_sql::OutputColumn;
 use bennu_sql::pg::{Result, bail, error};
+use bennu_sql::{ESTIMATE_LABEL, OutputColumn};
 use bennu_wire::Client;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use self::parquet::ParquetWriter;
 pub use self::parquet::TYPE_KEY;
-use crate::files::{self, Extent, FileFormat, FileName};
-use crate::output::{OutputFormat, Printer, Row};
-use crate::report::{self, Source};
+use crate::files::{self, FileFormat, FileName};
+use crate::output::progress::{self, Extent};
+use crate::output::report::{self, Origin};
+use crate::output::{OutputFormat, Printer, Row, counted_rows};
 use crate::target::Target;
 
 /// Write a query's result to a CSV, TSV, JSON Lines or Parquet file
@@ -61,10 +62,10 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
             let warning = error!(Warning, "a spreadsheet would run {} of the values as formulas", export.formulas);
             report::print("WARNING", &warning.with_hint("If the file is meant for one, pass --for-spreadsheet."), None);
         }
-        Ok(writeln!(io::stdout(), "Exported {} to {}", files::counted(rows), arguments.file.display())?)
+        Ok(writeln!(io::stdout(), "Exported {} to {}", counted_rows(rows), arguments.file.display())?)
     };
     let Err(error) = arguments.target.with_client(work).await else { return Ok(ExitCode::SUCCESS) };
-    report::print("ERROR", &error, Some(Source { file: None, first_line: 1, sql: &arguments.command }));
+    report::print("ERROR", &error, Some(Origin { file: None, first_line: 1, sql: &arguments.command }));
     Ok(ExitCode::FAILURE)
 }
 
@@ -112,9 +113,9 @@ impl Export<'_> {
 
     async fn for_each_row(&mut self, mut take: impl FnMut(Row) -> Result<()>) -> Result<u64> {
         let is_watched = io::stderr().is_terminal();
-        let estimate = if is_watched { self.client.estimate(&self.arguments.command).await? } else { None };
+        let estimate = if is_watched { self.estimate().await? } else { None };
         let doing = format!("Writing {}", self.arguments.file.display());
-        let bar = files::progress(doing, Extent::Rows(estimate));
+        let bar = progress::bar(doing, Extent::Rows(estimate));
         self.client.start(&self.arguments.command)?;
         while let Some(mut row) = self.client.row().await? {
             for (value, _) in row.iter_mut().zip(self.columns).filter(|(_, column)| column.ty.is_string()) {
@@ -127,6 +128,15 @@ impl Export<'_> {
             }
         }
         Ok(bar.position())
+    }
+
+    /// About how many rows the query will give, if the planner can say.
+    async fn estimate(&mut self) -> Result<Option<u64>> {
+        match self.client.ask(&format!("EXPLAIN (VERBOSE) {}", self.arguments.command)).await {
+            Ok(last_line) => Ok(last_line.and_then(|line| line.strip_prefix(ESTIMATE_LABEL)?.parse().ok())),
+            // It has no plan, or it is wrong, and running it says best how.
+            Err(_) => self.client.finish().await.map(|_| None),
+        }
     }
 
     fn guard(&mut self, text: &mut String) {

@@ -4,10 +4,10 @@
 //! text, and a number that a float would round is numeric.
 
 use bennu_sql::pg::{Result, Type, error};
-use jiff::fmt::strtime::BrokenDownTime;
 
-use super::convert::{read_moment, unquoted};
+use super::convert::unquoted;
 use super::source::{Opened, Record, Values, at_field};
+use super::times::{DATE_FORMAT_HINT, looks_like_date, read_moment};
 
 /// Other programs' spellings of NULL. One of these among numbers or dates is asked about, and not made text.
 const LIKELY_NULLS: [&str; 9] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "nan"];
@@ -30,8 +30,9 @@ enum Kind {
     Text,
 }
 
+/// What the values of one column have shown so far.
 #[derive(Default, Clone)]
-struct Column {
+struct Evidence {
     kind: Option<Kind>,
     /// The first of the [`LIKELY_NULLS`], and its line.
     likely_null: Option<(String, u64)>,
@@ -43,7 +44,7 @@ pub fn types(file: &mut Opened, date_format: Option<&str>) -> Result<Vec<Type>> 
     if let Values::Typed(types) = &file.values {
         return Ok(types.clone());
     }
-    let (mut columns, mut record) = (vec![Column::default(); file.names.len()], Record::default());
+    let (mut columns, mut record) = (vec![Evidence::default(); file.names.len()], Record::default());
     while file.source.read(&mut record)? {
         for (column, field) in columns.iter_mut().zip(record.fields()) {
             let kind = match (field, &file.values) {
@@ -68,14 +69,13 @@ pub fn types(file: &mut Opened, date_format: Option<&str>) -> Result<Vec<Type>> 
     columns.into_iter().zip(&file.names).map(|(column, name)| column.into_type(name)).collect()
 }
 
-impl Column {
+impl Evidence {
     fn into_type(self, name: &str) -> Result<Type> {
         if let (Some((text, line)), None | Some(Kind::Date | Kind::Timestamp | Kind::Timestamptz)) =
             (self.likely_date, self.kind)
         {
             let doubt = error!(InvalidDatetimeFormat, "\"{text}\" looks like a date, in a form that must be named");
-            let hint = "Say how dates are written, as in --date-format '%d/%m/%Y' or --date-format '%m/%d/%Y %H:%M'. If \
-                        it is text, make the table with CREATE TABLE.";
+            let hint = format!("{DATE_FORMAT_HINT} If it is text, make the table with CREATE TABLE.");
             return Err(at_field(doubt.with_hint(hint), line, name));
         }
         let ty = match self.kind.unwrap_or(Kind::Text) {
@@ -134,32 +134,6 @@ fn time_kind(text: &str, date_format: Option<&str>) -> Option<Kind> {
         (Some(_), None) => Kind::Timestamp,
         (None, None) => Kind::Date,
     })
-}
-
-/// Whether it is a date in one of the forms that people write, perhaps with a time after it.
-fn looks_like_date(text: &str) -> bool {
-    const FORMS: [&str; 11] = [
-        "%d/%m/%Y",
-        "%m/%d/%Y",
-        "%d-%m-%Y",
-        "%m-%d-%Y",
-        "%d.%m.%Y",
-        "%Y/%m/%d",
-        "%d %b %Y",
-        "%d %B %Y",
-        "%d-%b-%Y",
-        "%b %d, %Y",
-        "%B %d, %Y",
-    ];
-    let is_of_form = |form: &&str| {
-        BrokenDownTime::parse_prefix(form, text).is_ok_and(|(parts, length)| {
-            // With dots or dashes, a short year is likelier to be part of a version or a code.
-            let has_year = parts.year().is_some_and(|year| year >= 1000 || form.ends_with("/%Y") && year < 100);
-            let rest = &text.as_bytes()[length..];
-            has_year && parts.to_date().is_ok() && (rest.is_empty() || rest[0] == b' ' && rest.contains(&b':'))
-        })
-    };
-    FORMS.iter().any(is_of_form)
 }
 
 fn number_kind(text: &str) -> Option<Kind> {

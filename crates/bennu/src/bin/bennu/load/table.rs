@@ -6,8 +6,7 @@ use bennu_sql::pg::text::{quote_identifier, quote_literal};
 use bennu_sql::pg::{Error, Result, Type, bail, error};
 use bennu_wire::Client;
 
-use super::delimited::HEADER_HINT;
-use super::source::{Opened, at_line};
+use super::source::{HEADER_HINT, Opened, at_line};
 
 #[derive(Clone)]
 pub struct Column {

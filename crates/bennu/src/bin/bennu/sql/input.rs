@@ -1,13 +1,14 @@
 //! Where SQL and COPY's data come from: a file, standard input, or a person at a prompt.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use bennu_sql::may_hold_password;
 use bennu_sql::pg::{Result, bail, error};
-use bennu_sql::syntax::may_hold_password;
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
+
+use crate::files;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const UTF16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
@@ -33,8 +34,7 @@ impl Input {
         if path == "-" {
             return Ok(Self::standard());
         }
-        let name = path.display().to_string();
-        let file = File::open(path).map_err(|cause| error!(UndefinedFile, "cannot read {name}: {cause}"))?;
+        let (file, name) = (files::open(path)?, path.display().to_string());
         Ok(Self { reader: Reader::Stream(Box::new(BufReader::new(file))), name: Some(name), lines_read: 0 })
     }
 

@@ -16,8 +16,8 @@ use bennu_sql::{Connection, CopyIn, Engine, Login, Outcome, Rows, Tag, Transacti
 use self::input::Input;
 use self::splitter::{Splitter, Statement};
 use crate::folder::Folder;
+use crate::output::report::{self, Origin};
 use crate::output::{OutputFormat, Printer};
-use crate::report::{self, Source};
 
 /// COPY's data is handed over in pieces of about this size: large enough that handing over costs nothing.
 const COPY_CHUNK_BYTES: usize = 256 << 10;
@@ -119,9 +119,9 @@ impl Shell {
                 Ok(Some(statements)) => (statements, false),
                 Ok(None) => (Vec::from_iter(splitter.finish(input.lines_read)), true),
                 Err(error) => {
-                    let source = Source { file: input.name.as_deref(), first_line: input.lines_read, sql: "" };
+                    let origin = Origin { file: input.name.as_deref(), first_line: input.lines_read, sql: "" };
                     if error.state != SqlState::QueryCanceled {
-                        report::print("ERROR", &error, Some(source));
+                        report::print("ERROR", &error, Some(origin));
                     }
                     if !input.is_interactive() || error.state == SqlState::IoError {
                         return Ok(false);
@@ -176,13 +176,13 @@ impl Shell {
     async fn attempt(&mut self, statement: &Statement, input: &mut Input, data_end: DataEnd) -> bool {
         let outcome = self.execute(&statement.sql, input, data_end).await;
         let outcome = outcome.and(self.output.flush().map_err(Into::into));
-        let source = Source { file: input.name.as_deref(), first_line: statement.first_line, sql: &statement.sql };
+        let origin = Origin { file: input.name.as_deref(), first_line: statement.first_line, sql: &statement.sql };
         for notice in self.connection.take_notices() {
-            report::print(notice.severity.as_str(), &notice.report, Some(source));
+            report::print(notice.severity.as_str(), &notice.report, Some(origin));
         }
         if let Err(error) = &outcome {
             self.connection.fail();
-            report::print("ERROR", error, Some(source));
+            report::print("ERROR", error, Some(origin));
         }
         outcome.is_ok()
     }

@@ -12,17 +12,17 @@ use super::rows::{column_count, format_code};
 
 impl Conversation<'_> {
     pub(super) async fn copy_in(&mut self, mut copy: CopyIn) -> Result<Tag> {
-        self.client.socket.send(announce(CopyInResponse::new, copy.is_binary(), copy.column_count())?)?;
-        self.client.flush().await?;
+        self.peer.socket.send(announce(CopyInResponse::new, copy.is_binary(), copy.column_count())?)?;
+        self.peer.flush().await?;
         loop {
-            match self.client.receive().await?.decode()? {
-                Request::CopyData(data) => self.client.attend(pin!(copy.write(data.data))).await?,
-                Request::CopyDone(_) => return self.client.attend(pin!(copy.finish())).await,
+            match self.peer.receive().await?.decode_request()? {
+                Request::CopyData(data) => self.peer.attend(pin!(copy.write(data.data))).await?,
+                Request::CopyDone(_) => return self.peer.attend(pin!(copy.finish())).await,
                 Request::CopyFail(failure) => bail!(QueryCanceled, "COPY from stdin failed: {}", failure.message),
                 // Clients send these after every Execute, before they learn that it began a COPY.
                 Request::Flush(_) | Request::Sync(_) => {}
                 _ => {
-                    self.client.out_of_step = true;
+                    self.peer.out_of_step = true;
                     bail!(ProtocolViolation, "unexpected message during COPY from stdin");
                 }
             }
@@ -30,20 +30,20 @@ impl Conversation<'_> {
     }
 
     pub(super) async fn copy_out(&mut self, mut copy: CopyOut) -> Result<Tag> {
-        self.client.socket.send(announce(CopyOutResponse::new, copy.is_binary(), copy.column_count())?)?;
-        while let Some(chunk) = self.client.attend(pin!(copy.next())).await? {
+        self.peer.socket.send(announce(CopyOutResponse::new, copy.is_binary(), copy.column_count())?)?;
+        while let Some(chunk) = self.peer.attend(pin!(copy.next())).await? {
             // The protocol promises one row in each message, and drivers rely on it.
             for row in chunk.messages() {
-                self.client.socket.send_with(MESSAGE_TYPE_BYTE_COPY_DATA, |output| {
+                self.peer.socket.send_with(MESSAGE_TYPE_BYTE_COPY_DATA, |output| {
                     output.extend_from_slice(&row);
                     Ok(())
                 })?;
-                if self.client.socket.is_full() {
-                    self.client.flush().await?;
+                if self.peer.socket.is_full() {
+                    self.peer.flush().await?;
                 }
             }
         }
-        self.client.socket.send(CopyDone::new())?;
+        self.peer.socket.send(CopyDone::new())?;
         Ok(copy.tag())
     }
 }

@@ -1,6 +1,7 @@
 //! JSON Lines. The columns are all the keys in the file, and a key that a line lacks is NULL there.
 //!
-//! Values stay as they were written, since Arrow's reader would round a long number through a float.
+//! Values stay as they were written. Arrow's reader cannot give an object or array as text, which a json column needs,
+//! nor tell `"7"` from `7`, nor name a line.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -10,7 +11,7 @@ use bennu_sql::pg::{Result, error};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::source::{Opened, RECORD_BYTES_MAX, Record, Source, Text, Values, at_line};
+use super::{Opened, RECORD_BYTES_MAX, Record, Source, Text, Values, at_line};
 
 /// A table can have no more, and keys that are data would otherwise be gathered without end.
 const COLUMNS_MAX: usize = 1600;

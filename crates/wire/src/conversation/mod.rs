@@ -5,6 +5,7 @@
 
 mod copy;
 mod extended;
+mod peer;
 mod rows;
 
 use std::panic::AssertUnwindSafe;
@@ -12,34 +13,32 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use bennu_sql::pg::{Error, Result, SqlState, bail, error};
-use bennu_sql::{Connection, Interrupt, Outcome, Tag, TransactionStatus};
+use bennu_sql::{Connection, Outcome, Tag, TransactionStatus};
 use futures::FutureExt;
 use pgwire::messages::PgWireFrontendMessage as Request;
 use pgwire::messages::response::{self, CommandComplete, EmptyQueryResponse, ReadyForQuery};
 use pgwire::messages::startup::ParameterStatus;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use self::extended::Portals;
+use self::peer::Peer;
 use self::rows::{Formats, Unsent, describe_rows};
-use crate::socket::{Frame, MESSAGE_BYTES_MAX, Socket};
-
-/// Work that has run this long is given up if its client goes. Shorter work is finished, as PostgreSQL would.
-const WATCH_CLIENT_AFTER: Duration = Duration::from_secs(1);
+use crate::socket::{Frame, Socket};
 
 pub struct Conversation<'a> {
-    client: Client<'a>,
+    peer: Peer<'a>,
     connection: &'a mut Connection,
     portals: Portals,
     /// After an error in an extended query, its remaining messages are dropped.
     skipping_to_sync: bool,
     /// A message that takes at least this long to answer has its statement logged.
-    slow: Duration,
+    slow_after: Duration,
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(socket: &'a mut Socket, connection: &'a mut Connection, slow: Duration) -> Self {
-        let client = Client { socket, interrupt: connection.interrupt(), out_of_step: false };
-        Self { client, connection, portals: Portals::default(), skipping_to_sync: false, slow }
+    pub fn new(socket: &'a mut Socket, connection: &'a mut Connection, slow_after: Duration) -> Self {
+        let peer = Peer::new(socket, connection.interrupt());
+        Self { peer, connection, portals: Portals::default(), skipping_to_sync: false, slow_after }
     }
 
     /// Answers messages until the client says goodbye. An error is one that ends the connection.
@@ -47,12 +46,12 @@ impl<'a> Conversation<'a> {
         self.ready().await?;
         loop {
             let frame = match self.connection.idle_timeout() {
-                None => self.client.receive().await?,
-                Some(limit) => timeout(limit, self.client.receive()).await.map_err(|_| self.idled_too_long())??,
+                None => self.peer.receive().await?,
+                Some(limit) => timeout(limit, self.peer.receive()).await.map_err(|_| self.idled_too_long())??,
             };
             match frame.kind() {
                 b'X' => return Ok(()),
-                b'H' => self.client.flush().await?,
+                b'H' => self.peer.flush().await?,
                 // The rest of a COPY that failed.
                 b'd' | b'c' | b'f' => {}
                 b'Q' | b'F' | b'P' | b'B' | b'D' | b'E' | b'C' if self.skipping_to_sync => {}
@@ -63,8 +62,8 @@ impl<'a> Conversation<'a> {
                 }
                 b'P' | b'B' | b'D' | b'E' | b'C' => {
                     self.skipping_to_sync = !self.attempt(frame).await?;
-                    if self.client.socket.is_full() {
-                        self.client.flush().await?;
+                    if self.peer.socket.is_full() {
+                        self.peer.flush().await?;
                     }
                 }
                 kind => bail!(ProtocolViolation, "invalid frontend message type {kind}"),
@@ -86,16 +85,16 @@ impl<'a> Conversation<'a> {
         let answered = AssertUnwindSafe(pin!(self.answer(frame))).catch_unwind().await;
         let answered =
             answered.unwrap_or_else(|_| Err(Error::internal("internal error; the server's log has details")));
-        if runs_statement && started.elapsed() >= self.slow {
+        if runs_statement && started.elapsed() >= self.slow_after {
             self.log_slow_statement(started.elapsed());
         }
         self.send_notices()?;
         let Err(error) = answered else { return Ok(true) };
         self.connection.fail();
-        if self.client.out_of_step || error.state == SqlState::AdminShutdown {
+        if self.peer.out_of_step || error.state == SqlState::AdminShutdown {
             return Err(error);
         }
-        self.client.socket.send_error("ERROR", &error)?;
+        self.peer.socket.send_error("ERROR", &error)?;
         Ok(false)
     }
 
@@ -112,7 +111,7 @@ impl<'a> Conversation<'a> {
             return Err(Error::unsupported("the function call message"));
         }
         self.portals.forget_stale(self.connection);
-        match frame.decode()? {
+        match frame.decode_request()? {
             Request::Query(query) => self.simple_query(&query.query).await,
             Request::Parse(parse) => self.parse(parse).await,
             Request::Bind(bind) => self.bind(bind).await,
@@ -134,12 +133,12 @@ impl<'a> Conversation<'a> {
         }
         let last = statements.len() - 1;
         for (index, statement) in statements.into_iter().enumerate() {
-            let outcome = self.client.attend(pin!(self.connection.run(statement))).await?;
+            let outcome = self.peer.attend(pin!(self.connection.run(statement))).await?;
             let tag = match outcome {
                 Outcome::Empty => None,
                 Outcome::Done(tag) => Some(tag),
                 Outcome::Rows(rows) => {
-                    describe_rows(self.client.socket, rows.columns(), &Formats::TEXT)?;
+                    describe_rows(self.peer.socket, rows.columns(), &Formats::TEXT)?;
                     self.send_rows(&mut Unsent::new(rows), &Formats::TEXT, None).await?
                 }
                 Outcome::CopyIn(copy) => Some(Box::pin(self.copy_in(copy)).await?),
@@ -158,19 +157,19 @@ impl<'a> Conversation<'a> {
     fn complete(&mut self, tag: Option<Tag>) -> Result<()> {
         self.send_notices()?;
         match tag {
-            Some(tag) => self.client.socket.send(CommandComplete::new(tag.to_string())),
-            None => self.client.socket.send(EmptyQueryResponse::new()),
+            Some(tag) => self.peer.socket.send(CommandComplete::new(tag.to_string())),
+            None => self.peer.socket.send(EmptyQueryResponse::new()),
         }
     }
 
     fn send_notices(&mut self) -> Result<()> {
         let mut notices = self.connection.take_notices().into_iter();
-        notices.try_for_each(|notice| self.client.socket.send_notice(notice.severity.as_str(), &notice.report))
+        notices.try_for_each(|notice| self.peer.socket.send_notice(notice.severity.as_str(), &notice.report))
     }
 
     async fn ready(&mut self) -> Result<()> {
         for (name, value) in self.connection.take_setting_changes() {
-            self.client.socket.send(ParameterStatus::new(name.to_owned(), value))?;
+            self.peer.socket.send(ParameterStatus::new(name.to_owned(), value))?;
         }
         let status = match self.connection.status() {
             TransactionStatus::Idle => response::TransactionStatus::Idle,
@@ -180,53 +179,7 @@ impl<'a> Conversation<'a> {
         if status == response::TransactionStatus::Idle {
             self.portals = Portals::default();
         }
-        self.client.socket.send(ReadyForQuery::new(status))?;
-        self.client.flush().await
+        self.peer.socket.send(ReadyForQuery::new(status))?;
+        self.peer.flush().await
     }
-}
-
-/// The socket, with every wait on it cut short when the connection is terminated.
-struct Client<'a> {
-    socket: &'a mut Socket,
-    interrupt: Interrupt,
-    /// Set once a read or write has failed, after which no message can be trusted to start where it should.
-    out_of_step: bool,
-}
-
-impl Client<'_> {
-    async fn receive(&mut self) -> Result<Frame> {
-        let frame = tokio::select! {
-            biased;
-            () = self.interrupt.terminated() => Err(terminated()),
-            frame = self.socket.receive(MESSAGE_BYTES_MAX) => frame,
-        };
-        frame.inspect_err(|_| self.out_of_step = true)
-    }
-
-    async fn flush(&mut self) -> Result<()> {
-        let flushed = tokio::select! {
-            biased;
-            flushed = self.socket.flush() => flushed,
-            () = self.interrupt.terminated() => Err(terminated()),
-        };
-        flushed.inspect_err(|_| self.out_of_step = true)
-    }
-
-    /// Awaits `work`, and interrupts it if the client goes away, so that its locks and its CPU are freed.
-    async fn attend<T>(&mut self, mut work: impl Future<Output = T> + Unpin) -> T {
-        let abandoned = async {
-            sleep(WATCH_CLIENT_AFTER).await;
-            self.socket.hung_up().await;
-        };
-        tokio::select! {
-            biased;
-            output = &mut work => return output,
-            () = abandoned => self.interrupt.terminate(),
-        }
-        work.await
-    }
-}
-
-fn terminated() -> Error {
-    error!(AdminShutdown, "terminating connection due to administrator command")
 }

@@ -15,9 +15,9 @@ use pgwire::tokio::tokio_rustls::{TlsAcceptor, TlsConnector};
 use tokio::net::TcpStream;
 
 pub struct Tls {
-    pub(super) acceptor: TlsAcceptor,
-    pub(super) scram: ScramServerAuth,
-    pub(super) required: bool,
+    pub(crate) acceptor: TlsAcceptor,
+    pub(crate) scram: ScramServerAuth,
+    pub(crate) required: bool,
 }
 
 impl Tls {

@@ -1,4 +1,6 @@
 //! The clients that are logged in: how many there may be, and how a cancel request or a shutdown reaches each.
+//!
+//! Invariant: once the server is stopping nobody is admitted, so no connection escapes being told.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,19 +16,19 @@ pub struct CancelKey {
     pub secret: i32,
 }
 
-pub struct Clients {
+pub struct Admissions {
     limit: usize,
     /// `None` once the server is stopping.
     admitted: Mutex<Option<HashMap<CancelKey, Interrupt>>>,
 }
 
-/// A client's place among the [`Clients`], given up when dropped.
+/// One client's place, given up when dropped.
 pub struct Admission {
-    clients: Arc<Clients>,
+    admissions: Arc<Admissions>,
     pub key: CancelKey,
 }
 
-impl Clients {
+impl Admissions {
     pub fn new(limit: usize) -> Arc<Self> {
         Arc::new(Self { limit, admitted: Mutex::new(Some(HashMap::new())) })
     }
@@ -41,7 +43,7 @@ impl Clients {
         }
         let key = CancelKey { process_id: connection.session().process_id(), secret: rand::random() };
         admitted.insert(key, connection.interrupt());
-        Ok(Admission { clients: Arc::clone(self), key })
+        Ok(Admission { admissions: Arc::clone(self), key })
     }
 
     /// A wrong key does nothing, and its sender is not told.
@@ -60,7 +62,7 @@ impl Clients {
 
 impl Drop for Admission {
     fn drop(&mut self) {
-        if let Some(admitted) = self.clients.admitted.lock().as_mut() {
+        if let Some(admitted) = self.admissions.admitted.lock().as_mut() {
             admitted.remove(&self.key);
         }
     }

@@ -65,7 +65,7 @@ impl Conversation<'_> {
         let types = types.collect::<Result<Vec<_>>>()?;
         let statement = self.connection.prepare(&parse.query, &types).await?;
         self.connection.remember(&name, statement)?;
-        self.client.socket.send(ParseComplete::new())
+        self.peer.socket.send(ParseComplete::new())
     }
 
     pub(super) async fn bind(&mut self, bind: Bind) -> Result<()> {
@@ -104,12 +104,12 @@ impl Conversation<'_> {
             None => Formats::TEXT,
         };
         self.portals.by_name.insert(portal_name, Portal { statement, formats, progress });
-        self.client.socket.send(BindComplete::new())
+        self.peer.socket.send(BindComplete::new())
     }
 
     pub(super) fn describe(&mut self, describe: Describe) -> Result<()> {
         let name = describe.name.unwrap_or_default();
-        let socket = &mut *self.client.socket;
+        let socket = &mut *self.peer.socket;
         let cursor_columns;
         let statement;
         let (columns, formats): (Option<&Arc<[OutputColumn]>>, _) = match describe.target_type {
@@ -153,7 +153,7 @@ impl Conversation<'_> {
     async fn advance(&mut self, name: &str, portal: &mut Portal, rows_max: Option<usize>) -> Result<()> {
         let mut unsent = match std::mem::replace(&mut portal.progress, Progress::Spent) {
             Progress::Bound(parameters) => {
-                let outcome = self.client.attend(pin!(self.connection.execute(&portal.statement, parameters))).await?;
+                let outcome = self.peer.attend(pin!(self.connection.execute(&portal.statement, parameters))).await?;
                 let tag = match outcome {
                     Outcome::Rows(rows) => return self.fetch(portal, Unsent::new(rows), rows_max).await,
                     Outcome::Empty => None,
@@ -189,7 +189,7 @@ impl Conversation<'_> {
             }
             None => {
                 portal.progress = Progress::Suspended(unsent);
-                self.client.socket.send(PortalSuspended::new())
+                self.peer.socket.send(PortalSuspended::new())
             }
         }
     }
@@ -202,7 +202,7 @@ impl Conversation<'_> {
             TARGET_TYPE_BYTE_PORTAL => self.refuse_cursor(&name)?,
             other => bail!(ProtocolViolation, "invalid CLOSE message subtype {other}"),
         }
-        self.client.socket.send(CloseComplete::new())
+        self.peer.socket.send(CloseComplete::new())
     }
 
     fn refuse_cursor(&self, name: &str) -> Result<()> {

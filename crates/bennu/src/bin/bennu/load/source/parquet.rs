@@ -3,16 +3,18 @@
 use std::fs::File;
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
 use bennu_sql::pg::{self, ColumnEncoder, DetachedSession, Error, Format, Result, Type, error, utf8};
 use indicatif::ProgressBar;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::basic::ConvertedType;
 
-use super::source::{Opened, Record, Source, Values};
+use super::int96;
+use super::{Opened, Record, Source, Values};
 use crate::export::TYPE_KEY;
-use crate::files::{self, Extent};
+use crate::output::progress::{self, Extent};
 
 pub struct Parquet {
     batches: ParquetRecordBatchReader,
@@ -28,7 +30,8 @@ pub struct Parquet {
 
 impl Parquet {
     pub fn open(file: File, doing: String) -> Result<Opened> {
-        let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(unreadable)?;
+        let metadata = int96::metadata(&file).map_err(unreadable)?;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
         // Arrow's reader would drop their months without a word.
         let stored = builder.parquet_schema().columns();
         if let Some(column) = stored.iter().find(|column| column.converted_type() == ConvertedType::INTERVAL) {
@@ -39,7 +42,7 @@ impl Parquet {
         let types: Vec<_> = fields.iter().map(|field| own_type(field)).collect::<Result<_>>()?;
         let declared = fields.iter().zip(&types).map(|(field, ty)| exported_type(field).unwrap_or_else(|| ty.clone()));
         let values = Values::Typed(declared.collect());
-        let bar = files::progress(doing, Extent::Rows(builder.metadata().file_metadata().num_rows().try_into().ok()));
+        let bar = progress::bar(doing, Extent::Rows(builder.metadata().file_metadata().num_rows().try_into().ok()));
         let batches = builder.build().map_err(unreadable)?;
         let source =
             Self { batches, types, encoders: Vec::new(), unread: 0..0, rows_read: 0, bar, scratch: Vec::new() };
@@ -51,11 +54,7 @@ impl Parquet {
         while self.unread.is_empty() {
             let Some(batch) = self.batches.next().transpose().map_err(unreadable)? else { return Ok(None) };
             let session: Arc<dyn pg::Session> = Arc::new(DetachedSession::default());
-            let strictly = CastOptions { safe: false, ..CastOptions::default() };
-            let encoders = self.types.iter().zip(batch.columns()).map(|(ty, array)| {
-                let array = cast_with_options(array, &ty.arrow_type(), &strictly).map_err(unreadable)?;
-                ColumnEncoder::new(ty, &array, Format::Text, &session)
-            });
+            let encoders = self.types.iter().zip(batch.columns()).map(|(ty, array)| encoder(ty, array, &session));
             self.encoders = encoders.collect::<Result<_>>()?;
             self.unread = 0..batch.num_rows();
             self.bar.set_position(self.rows_read);
@@ -81,6 +80,30 @@ impl Source for Parquet {
             }
         }
         Ok(true)
+    }
+}
+
+fn encoder(ty: &Type, array: &ArrayRef, session: &Arc<dyn pg::Session>) -> Result<ColumnEncoder> {
+    let strictly = CastOptions { safe: false, ..CastOptions::default() };
+    let cast = |array: &ArrayRef, to: &DataType| cast_with_options(array, to, &strictly).map_err(unreadable);
+    // No SQL type holds nanoseconds, so Arrow spells those out, and every digit reaches the check on times.
+    let Some(legible) = legible_nanoseconds(array.data_type()) else {
+        return ColumnEncoder::new(ty, &cast(array, &ty.arrow_type())?, Format::Text, session);
+    };
+    let text = if legible.is_nested() { Type::Text.array() } else { Type::Text };
+    ColumnEncoder::new(&text, &cast(&cast(array, &legible)?, &text.arrow_type())?, Format::Text, session)
+}
+
+/// For a type that counts nanoseconds, its like that Arrow writes in a way that SQL reads.
+fn legible_nanoseconds(data_type: &DataType) -> Option<DataType> {
+    use {DataType::*, TimeUnit::Nanosecond};
+    match data_type {
+        Timestamp(Nanosecond, zone) => Some(Timestamp(Nanosecond, zone.as_ref().map(|_| "+00:00".into()))),
+        Time64(Nanosecond) => Some(Time64(Nanosecond)),
+        Duration(Nanosecond) => Some(Interval(IntervalUnit::MonthDayNano)),
+        List(item) | LargeList(item) => Some(DataType::new_list(legible_nanoseconds(item.data_type())?, true)),
+        Dictionary(_, values) => legible_nanoseconds(values),
+        _ => None,
     }
 }
 

@@ -1,17 +1,21 @@
-//! A client's socket, as whole messages in and out.
+//! A socket, as whole messages in and out.
 //!
 //! Input is buffered as it arrives, never by the length that a header claims. Output is only buffered, so that a
 //! reply of many messages is one write. Invariant: between calls, the output holds whole messages only.
 
+mod frame;
+pub mod report;
+
 use std::io;
 
-use bennu_sql::pg::{Error, Result, bail, error, utf8};
+use bennu_sql::pg::{Error, Result, bail, error};
 use bytes::{BufMut, BytesMut};
-use pgwire::error::PgWireError;
+use pgwire::messages::Message;
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
-use pgwire::messages::{DecodeContext, Message, PgWireBackendMessage, PgWireFrontendMessage, ProtocolVersion};
 use pgwire::tokio::tokio_rustls::TlsAcceptor;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+pub use self::frame::{Frame, decode_context, malformed};
 
 /// PostgreSQL's bound on a start-up packet. It holds for every message until a login succeeds.
 pub const LOGIN_MESSAGE_BYTES_MAX: usize = 10_000;
@@ -112,11 +116,11 @@ impl Socket {
     }
 
     pub fn send_error(&mut self, severity: &str, error: &Error) -> Result<()> {
-        self.send(ErrorResponse::new(report_fields(severity, error)))
+        self.send(ErrorResponse::new(report::to_fields(severity, error)))
     }
 
     pub fn send_notice(&mut self, severity: &str, notice: &Error) -> Result<()> {
-        self.send(NoticeResponse::new(report_fields(severity, notice)))
+        self.send(NoticeResponse::new(report::to_fields(severity, notice)))
     }
 
     /// Whether a long result should pause to [`Socket::flush`]. That is all that holds back its query.
@@ -165,81 +169,6 @@ pub fn put_sized(output: &mut Vec<u8>, extra: usize, body: impl FnOnce(&mut Vec<
 
 fn lost(cause: io::Error) -> Error {
     error!(ConnectionFailure, "connection to client lost: {cause}")
-}
-
-pub fn malformed(cause: PgWireError) -> Error {
-    error!(ProtocolViolation, "invalid message format: {cause}")
-}
-
-pub fn decode_context() -> DecodeContext {
-    let mut context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
-    context.awaiting_frontend_ssl = false;
-    context.awaiting_frontend_startup = false;
-    context
-}
-
-fn report_fields(severity: &str, report: &Error) -> Vec<(u8, String)> {
-    let position = report.position.map(|position| position.to_string());
-    let fields = [
-        (b'S', Some(severity)),
-        (b'V', Some(severity)),
-        (b'C', Some(report.state.code())),
-        (b'M', Some(report.message.as_str())),
-        (b'D', report.detail.as_deref()),
-        (b'H', report.hint.as_deref()),
-        (b'P', position.as_deref()),
-        (b'W', report.context.as_deref()),
-        (b's', report.schema.as_deref()),
-        (b't', report.table.as_deref()),
-        (b'c', report.column.as_deref()),
-        (b'n', report.constraint.as_deref()),
-        (b'R', report.routine.as_deref()),
-    ];
-    // A message may quote bad input, in which a zero byte would end the field and begin another.
-    fields.into_iter().filter_map(|(code, text)| Some((code, text?.replace('\0', "\\000")))).collect()
-}
-
-/// One whole message: its kind, its length and its body.
-pub struct Frame(BytesMut);
-
-impl Frame {
-    const HEADER_BYTES: usize = 5;
-
-    pub fn kind(&self) -> u8 {
-        self.0[0]
-    }
-
-    /// An error here leaves the stream in step, so the conversation can go on.
-    pub fn decode(mut self) -> Result<PgWireFrontendMessage> {
-        let (skipped_bytes, strings) = match self.kind() {
-            b'Q' | b'E' | b'f' => (0, 1),
-            b'P' | b'B' => (0, 2),
-            b'D' | b'C' => (1, 1),
-            _ => (0, 0),
-        };
-        let mut rest = self.0.get(Self::HEADER_BYTES + skipped_bytes..).unwrap_or_default();
-        for _ in 0..strings {
-            let Ok(string) = std::ffi::CStr::from_bytes_until_nul(rest) else {
-                bail!(ProtocolViolation, "invalid string in message");
-            };
-            // pgwire would replace invalid bytes silently, and so store text that the client never sent.
-            utf8(string.to_bytes())?;
-            rest = &rest[string.count_bytes() + 1..];
-        }
-        // What follows a zero byte in a statement, its WHERE perhaps, must not be dropped unnoticed.
-        if self.kind() == b'Q' && !rest.is_empty() {
-            bail!(ProtocolViolation, "invalid message format: the query holds a zero byte");
-        }
-        PgWireFrontendMessage::decode(&mut self.0, &decode_context()).map_err(malformed)?.ok_or_else(taken_for_a_part)
-    }
-
-    pub fn decode_reply(mut self) -> Result<PgWireBackendMessage> {
-        PgWireBackendMessage::decode(&mut self.0, &decode_context()).map_err(malformed)?.ok_or_else(taken_for_a_part)
-    }
-}
-
-fn taken_for_a_part() -> Error {
-    Error::internal("a whole message was taken for part of one")
 }
 
 /// A message being written in place. An error or a panic part way takes it out of the output again.

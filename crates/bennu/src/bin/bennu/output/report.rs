@@ -10,21 +10,21 @@ const CONTEXT_CHARACTERS: usize = 50;
 
 /// The SQL that a report is about.
 #[derive(Clone, Copy)]
-pub struct Source<'a> {
+pub struct Origin<'a> {
     pub file: Option<&'a str>,
     /// The line of the input, from 1, on which `sql` starts.
     pub first_line: usize,
     pub sql: &'a str,
 }
 
-pub fn print(severity: &str, report: &Error, source: Option<Source>) {
-    let mut text = match source {
-        Some(Source { file: Some(file), first_line, .. }) => format!("{file}:{first_line}: "),
+pub fn print(severity: &str, report: &Error, origin: Option<Origin>) {
+    let mut text = match origin {
+        Some(Origin { file: Some(file), first_line, .. }) => format!("{file}:{first_line}: "),
         _ => String::new(),
     };
     text += &format!("{severity} {}: {}\n", report.state, report.message);
-    if let Some((source, position)) = source.zip(report.position) {
-        text += &pointer(source, position);
+    if let Some((origin, position)) = origin.zip(report.position) {
+        text += &pointer(origin, position);
     }
     for (label, more) in [("DETAIL", &report.detail), ("HINT", &report.hint), ("CONTEXT", &report.context)] {
         text.extend(more.as_ref().map(|more| format!("{label}: {more}\n")));
@@ -34,10 +34,10 @@ pub fn print(severity: &str, report: &Error, source: Option<Source>) {
 }
 
 /// The line that holds the character at `position`, counted from 1, and a caret under it.
-fn pointer(source: Source, position: usize) -> String {
-    let offset = source.sql.char_indices().nth(position.saturating_sub(1)).map(|(offset, _)| offset);
-    let (before, after) = source.sql.split_at(offset.unwrap_or(source.sql.trim_end().len()));
-    let line_number = source.first_line + before.matches('\n').count();
+fn pointer(origin: Origin, position: usize) -> String {
+    let offset = origin.sql.char_indices().nth(position.saturating_sub(1)).map(|(offset, _)| offset);
+    let (before, after) = origin.sql.split_at(offset.unwrap_or(origin.sql.trim_end().len()));
+    let line_number = origin.first_line + before.matches('\n').count();
 
     let before = before.rsplit('\n').next().unwrap_or_default();
     let before = match before.char_indices().nth_back(CONTEXT_CHARACTERS) {

@@ -1,15 +1,15 @@
 //! CSV and TSV.
 //!
-//! Arrow's reader cannot tell `""` from an empty field, which is how NULL is spelt, nor name a line. So this drives the
-//! parser beneath it, and refuses the stray quotes that that parser forgives.
+//! Arrow's reader takes `""` for NULL, counts records as lines, and lets a stray quote swallow the rows after it. So
+//! this drives the parser beneath that reader, and checks each field's quotes.
 
 use std::io::BufRead;
 
 use bennu_sql::pg::{Error, Result, error};
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
-use super::Reading;
-use super::source::{Opened, RECORD_BYTES_MAX, Record, Source, Text, Values, at_field, at_line};
+use super::{Opened, RECORD_BYTES_MAX, Record, Source, Text, Values, at_field, at_line};
+use crate::load::reading::Reading;
 
 pub const HEADER_HINT: &str = "If a title stands above the header, pass --skip 1. If there is no header, name the \
     columns, as in --columns a,b,c.";

@@ -117,14 +117,14 @@ impl Conversation<'_> {
         let rows_max = rows_max.unwrap_or(usize::MAX);
         let mut rows_sent = 0;
         while rows_sent < rows_max {
-            let Some(batch) = self.client.attend(pin!(unsent.next(rows_max - rows_sent))).await? else {
+            let Some(batch) = self.peer.attend(pin!(unsent.next(rows_max - rows_sent))).await? else {
                 return Ok(Some(unsent.rows.tag(rows_sent as u64)));
             };
             let mut row = 0;
             while row < batch.num_rows() {
                 row += self.fill_socket(&batch, row, &columns, formats)?;
-                if self.client.socket.is_full() {
-                    self.client.flush().await?;
+                if self.peer.socket.is_full() {
+                    self.peer.flush().await?;
                 }
             }
             rows_sent += row;
@@ -149,7 +149,7 @@ impl Conversation<'_> {
         let encoders = encoders.collect::<Result<Vec<_>>>()?;
 
         for row in first..batch.num_rows() {
-            self.client.socket.send_with(MESSAGE_TYPE_BYTE_DATA_ROW, |output| {
+            self.peer.socket.send_with(MESSAGE_TYPE_BYTE_DATA_ROW, |output| {
                 output.put_i16(count);
                 for encoder in &encoders {
                     if encoder.is_null(row) {
@@ -160,7 +160,7 @@ impl Conversation<'_> {
                 }
                 Ok(())
             })?;
-            if self.client.socket.is_full() {
+            if self.peer.socket.is_full() {
                 return Ok(row + 1 - first);
             }
         }
