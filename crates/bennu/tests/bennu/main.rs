@@ -14,12 +14,10 @@ mod process;
 mod scripts;
 mod writes;
 
+use bennu::THREAD_STACK_BYTES;
 use libtest_mimic::{Arguments, Failed, Trial};
 
 type Outcome<T = ()> = Result<T, Failed>;
-
-/// As the `bennu` command has, so that the deepest statements fit.
-const STACK_BYTES: usize = 32 << 20;
 
 /// Lists a module's async functions as tests.
 macro_rules! trials {
@@ -35,9 +33,9 @@ use trials;
 fn trial<F: Future<Output = Outcome>>(name: String, test: impl FnOnce() -> F + Send + 'static) -> Trial {
     Trial::test(name, move || {
         let runtime =
-            tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
+            tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(THREAD_STACK_BYTES).build()?;
         let handle = runtime.handle().clone();
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || handle.block_on(test()))?;
+        let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES).spawn(move || handle.block_on(test()))?;
         let outcome = thread.join();
         // A test that failed by running too long may have left a query computing.
         runtime.shutdown_background();
