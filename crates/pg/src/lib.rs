@@ -8,7 +8,7 @@
 //! - [`Error`] is the error of every layer from here up.
 
 mod aggregate;
-pub mod array;
+mod array;
 mod cast;
 mod compare;
 pub mod datetime;
@@ -23,7 +23,7 @@ pub mod text;
 mod types;
 mod typing;
 
-pub use aggregate::{AggregateCall, SortKey, Window};
+pub use aggregate::{AggregateCall, Exclusion, SortKey, Window};
 pub use cast::{CastContext, cast_array};
 pub use compare::{Comparison, Membership, Operand, Place, Quantifier, comparable_array};
 pub use error::{Error, ErrorFields, Result, SqlState};

@@ -10,9 +10,10 @@ use parking_lot::Mutex;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::catalog::{Catalog, Catalogs, Oid, Privilege, Role, oids};
-use crate::connection::{AdvisoryLocks, Connection, Login, Session};
+use crate::connection::{Connection, Login};
 use crate::error::IntoSql;
 use crate::execute::{Execution, Runtime};
+use crate::session::{AdvisoryLocks, Session};
 use crate::write;
 
 /// How an [`Engine`] uses its machine. No option changes a result.

@@ -3,34 +3,42 @@
 //! A statement flows one way:
 //!
 //! ```text
-//!  text --syntax--> tree --bind--> typed plan --execute--> operators --scan--> spans --store--> Arrow batches
-//!                            |                                  |
-//!                         catalog                       write, copy, ddl
+//!  connection   text in, rows out, inside a transaction
+//!    syntax     text -> tree
+//!    bind       tree -> typed plan, by the catalog and the table of routines
+//!    execute    plan + snapshot + parameters -> batches: directly, or through optimize and DataFusion's operators
+//!    scan       filters -> spans of rowkeys -> the store
 //! ```
+//!
+//! `write`, `copy` and `ddl` run the statements that change things, each fed by a query that goes that same way.
+//! `lateral` is the one kind of join that DataFusion lacks, and `system` shows the catalog as tables. All of them see the
+//! connection only as its `session`.
 //!
 //! The server, the command and the embedded API all enter through [`Engine`] and [`Connection`].
 
-pub mod bind;
-pub mod catalog;
-pub mod connection;
-pub mod copy;
-pub mod ddl;
+mod bind;
+mod catalog;
+mod connection;
+mod copy;
+mod ddl;
 mod engine;
 mod error;
-pub mod execute;
-pub mod operators;
-pub mod scan;
-pub mod syntax;
-pub mod system;
-pub mod write;
+mod execute;
+mod lateral;
+mod optimize;
+mod routines;
+mod scan;
+mod session;
+mod syntax;
+mod system;
+mod write;
 
 pub use bennu_pg as pg;
 pub use bennu_store as store;
 pub use bind::OutputColumn;
-pub use connection::{
-    Connection, CopyIn, CopyOut, Interrupt, Login, Notice, Outcome, Parsed, Prepared, Rows, Session, Severity, Tag,
-    TransactionStatus,
-};
+pub use connection::{Connection, CopyIn, CopyOut, Login, Outcome, Parsed, Prepared, Rows, Tag};
 pub use engine::{Engine, EngineOptions};
 pub use execute::explain::ESTIMATE_LABEL;
 pub use scan::EmbeddedRead;
+pub use session::{Interrupt, Notice, Session, Severity, TransactionStatus};
+pub use syntax::may_hold_password;

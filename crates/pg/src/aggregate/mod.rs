@@ -5,6 +5,7 @@
 //! ordinary kernel. So a call comes out as DataFusion aggregates, perhaps inside a scalar expression.
 
 mod collect;
+mod exclusion;
 mod extreme;
 mod fold;
 mod ordered;
@@ -18,6 +19,8 @@ use datafusion::functions_aggregate::{approx_distinct::approx_distinct_udaf, cou
 use datafusion::logical_expr::expr::{AggregateFunction, Sort, WindowFunction};
 use datafusion::logical_expr::utils::COUNT_STAR_EXPANSION;
 use datafusion::logical_expr::{AggregateUDF, Expr, WindowFrame, WindowFunctionDefinition, cast, lit};
+
+pub use exclusion::Exclusion;
 
 use crate::routine::Implementation;
 use crate::typing::{only_where, types_of};

@@ -71,7 +71,7 @@ impl Typing {
     }
 
     /// The comparable form, with a type that has its Arrow form.
-    pub fn comparable_typed(&mut self, value: Typed) -> Result<Typed> {
+    pub(crate) fn comparable_typed(&mut self, value: Typed) -> Result<Typed> {
         let value = self.known(value)?;
         value.ty.check_comparable()?;
         let Some(form) = value.ty.comparable_form() else { return Ok(value) };

@@ -64,12 +64,12 @@ impl Interval {
         Self::default().minus(self)
     }
 
-    pub fn plus(self, other: Self) -> Result<Self> {
+    pub(crate) fn plus(self, other: Self) -> Result<Self> {
         let (left, right) = (self.wide(), other.wide());
         Self::new(left.0 + right.0, left.1 + right.1, left.2 + right.2)
     }
 
-    pub fn minus(self, other: Self) -> Result<Self> {
+    pub(crate) fn minus(self, other: Self) -> Result<Self> {
         let (left, right) = (self.wide(), other.wide());
         Self::new(left.0 - right.0, left.1 - right.1, left.2 - right.2)
     }
@@ -78,7 +78,7 @@ impl Interval {
         self.scale(|field| field * factor)
     }
 
-    pub fn divided_by(self, divisor: f64) -> Result<Self> {
+    pub(crate) fn divided_by(self, divisor: f64) -> Result<Self> {
         if divisor == 0.0 {
             return Err(Error::new(SqlState::DivisionByZero, "division by zero"));
         }

@@ -12,11 +12,11 @@ mod unit;
 mod value;
 mod zone;
 
-pub use input::Moment;
+pub(crate) use input::Moment;
 pub use interval::Interval;
 pub(crate) use routines::register;
 pub use unit::Unit;
-pub use value::{Date, Time, Timestamp, Timestamptz};
+pub(crate) use value::{Date, Time, Timestamp, Timestamptz};
 pub use zone::TimeZone;
 
 use crate::{Error, SqlState};

@@ -115,7 +115,7 @@ impl UnitArgument<'_> {
     }
 
     /// For functions that know only lengths of time.
-    pub fn lengths_only(self) -> Self {
+    pub(crate) fn lengths_only(self) -> Self {
         let is_length = |unit: &Unit| unit.months().or(unit.micros()).is_some();
         Self { unit: self.unit.filter(is_length), ..self }
     }

@@ -90,16 +90,16 @@ impl Error {
     }
 
     /// Text that is not a value of the named type.
-    pub fn invalid_text(type_name: impl fmt::Display, text: &str) -> Self {
+    pub(crate) fn invalid_text(type_name: impl fmt::Display, text: &str) -> Self {
         error!(InvalidTextRepresentation, "invalid input syntax for type {type_name}: \"{text}\"")
     }
 
     /// A result that the named numeric type cannot hold.
-    pub fn out_of_range(type_name: impl fmt::Display) -> Self {
+    pub(crate) fn out_of_range(type_name: impl fmt::Display) -> Self {
         error!(NumericValueOutOfRange, "{type_name} out of range")
     }
 
-    pub fn division_by_zero() -> Self {
+    pub(crate) fn division_by_zero() -> Self {
         error!(DivisionByZero, "division by zero")
     }
 

@@ -14,9 +14,9 @@ mod record;
 mod tree;
 
 pub use build::to_jsonb;
-pub use document::validate;
+pub(crate) use document::validate;
 pub(crate) use path::normalize_path;
-pub use tree::{comparable_key, normalize};
+pub(crate) use tree::{comparable_key, normalize};
 
 use crate::Routines;
 

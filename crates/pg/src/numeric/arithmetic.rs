@@ -45,7 +45,7 @@ impl Numeric {
         Some((unscaled.to_i64()?.into(), scale))
     }
 
-    pub fn plus(&self, other: &Self) -> Result<Self> {
+    pub(crate) fn plus(&self, other: &Self) -> Result<Self> {
         if let Some(((left, left_scale), (right, right_scale))) = self.small().zip(other.small())
             && let scale = left_scale.max(right_scale)
             && let Some((left, right)) =
@@ -64,7 +64,7 @@ impl Numeric {
         }
     }
 
-    pub fn minus(&self, other: &Self) -> Result<Self> {
+    pub(crate) fn minus(&self, other: &Self) -> Result<Self> {
         self.plus(&-other)
     }
 
@@ -76,7 +76,7 @@ impl Numeric {
         if left_scale + right_scale > SCALE_MAX { product.round(SCALE_MAX) } else { product }.checked()
     }
 
-    pub fn divided_by(&self, divisor: &Self) -> Result<Self> {
+    pub(crate) fn divided_by(&self, divisor: &Self) -> Result<Self> {
         self.quotient(divisor, self.quotient_scale(divisor), Rounding::HalfAwayFromZero)
     }
 
@@ -158,7 +158,7 @@ impl Numeric {
         self.rescale(scale, Rounding::HalfAwayFromZero)
     }
 
-    pub fn trunc(&self, scale: i32) -> Self {
+    pub(crate) fn trunc(&self, scale: i32) -> Self {
         self.rescale(scale, Rounding::TowardsZero)
     }
 
@@ -181,7 +181,7 @@ impl Numeric {
     }
 
     /// The same value without zeros at the end of its fraction.
-    pub fn trim_scale(&self) -> Self {
+    pub(crate) fn trim_scale(&self) -> Self {
         let Some((unscaled, scale)) = self.parts() else { return self.clone() };
         if unscaled.is_zero() {
             return Self::finite(BigInt::ZERO, 0);

@@ -34,7 +34,7 @@ impl Numerics {
 
 impl Numeric {
     /// The value of an integer or numeric constant that is not NULL.
-    pub fn from_scalar(value: &ScalarValue) -> Option<Self> {
+    pub(crate) fn from_scalar(value: &ScalarValue) -> Option<Self> {
         match value {
             ScalarValue::Int16(value) => value.map(|value| i64::from(value).into()),
             ScalarValue::Int32(value) => value.map(|value| i64::from(value).into()),

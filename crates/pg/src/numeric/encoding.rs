@@ -77,7 +77,7 @@ impl Numeric {
     }
 
     /// Reads the Arrow form of a bare `numeric`. `None` if the bytes are not one.
-    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let (value, scale) = bytes.split_last_chunk::<SCALE_BYTES>()?;
         let value = Self::from_comparable(value)?;
         Some(value.round(u16::from_be_bytes(*scale).into()))

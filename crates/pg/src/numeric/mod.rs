@@ -42,9 +42,9 @@ enum Value {
 }
 
 impl Numeric {
-    pub const NAN: Self = Self(Value::NaN);
-    pub const INFINITY: Self = Self(Value::Infinity);
-    pub const NEGATIVE_INFINITY: Self = Self(Value::NegativeInfinity);
+    pub(crate) const NAN: Self = Self(Value::NaN);
+    pub(crate) const INFINITY: Self = Self(Value::Infinity);
+    pub(crate) const NEGATIVE_INFINITY: Self = Self(Value::NegativeInfinity);
 
     /// `unscaled` / 10^`scale`.
     pub fn new(unscaled: i128, scale: i32) -> Self {
@@ -100,7 +100,7 @@ impl Numeric {
         self.parts().is_some()
     }
 
-    pub fn is_negative(&self) -> bool {
+    pub(crate) fn is_negative(&self) -> bool {
         self.sign() == Sign::Minus
     }
 
@@ -129,12 +129,12 @@ impl Numeric {
     }
 
     /// The value times 10^`scale`, rounded, if that is finite and fits.
-    pub fn to_unscaled(&self, scale: i32) -> Option<i128> {
+    pub(crate) fn to_unscaled(&self, scale: i32) -> Option<i128> {
         self.round(scale).parts()?.0.to_i128()
     }
 
     /// The nearest integer of the named type.
-    pub fn to_integer<I: TryFrom<i128>>(&self, type_name: &str) -> Result<I> {
+    pub(crate) fn to_integer<I: TryFrom<i128>>(&self, type_name: &str) -> Result<I> {
         if !self.is_finite() {
             let what = if self.is_nan() { "NaN" } else { "infinity" };
             bail!(FeatureNotSupported, "cannot convert {what} to {type_name}");
@@ -143,7 +143,7 @@ impl Numeric {
     }
 
     /// The nearest float, which may be zero or infinite.
-    pub fn to_f64(&self) -> f64 {
+    pub(crate) fn to_f64(&self) -> f64 {
         // Both operands are exact here, so their quotient is correctly rounded.
         if let Some((unscaled, scale @ 0..=22)) = self.parts()
             && unscaled.bits() <= f64::MANTISSA_DIGITS.into()
@@ -155,7 +155,7 @@ impl Numeric {
     }
 
     /// A float, rounded to the significant digits that its type can be trusted for.
-    pub fn from_f64(value: f64, digits: usize) -> Self {
+    pub(crate) fn from_f64(value: f64, digits: usize) -> Self {
         format!("{value:.*e}", digits - 1).parse().map_or(Self::NAN, |exact: Self| exact.trim_scale())
     }
 

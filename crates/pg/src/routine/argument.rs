@@ -40,7 +40,7 @@ pub struct Arguments<'a> {
 
 impl Arguments<'_> {
     /// Takes the next argument, as the array that `view` makes of it.
-    pub fn take_as<A>(&mut self, view: impl FnOnce(&ArrayRef) -> Option<A>) -> Result<Column<A>> {
+    pub(crate) fn take_as<A>(&mut self, view: impl FnOnce(&ArrayRef) -> Option<A>) -> Result<Column<A>> {
         let mismatch = || Error::internal("a routine's implementation does not match its declaration");
         let array = self.remaining.split_off_first().ok_or_else(mismatch)?;
         let row_mask = if array.len() == 1 { 0 } else { usize::MAX };

@@ -117,7 +117,7 @@ impl Type {
         Self::Record(fields.into_iter().map(|(name, ty)| (name.into(), ty)).collect())
     }
 
-    pub fn modified(self, modifier: Modifier) -> Self {
+    pub(crate) fn modified(self, modifier: Modifier) -> Self {
         Self::Modified(Arc::new(self), modifier)
     }
 

@@ -29,15 +29,15 @@ use sqlparser::tokenizer::Span;
 pub use clause::Clause;
 pub use from::Relation;
 pub use marker::has_subquery;
-pub use plan::{balanced, conjunction, one_row};
+pub use plan::{conjunction, one_row};
 pub use scope::{Scope, ScopeColumn};
 pub use type_names::type_of;
 
 use self::clause::Level;
 use self::query::Cte;
 use crate::catalog::{Access, Catalog, Oid};
-use crate::connection::Session;
 use crate::scan::Hint;
+use crate::session::Session;
 
 /// Binds one statement.
 pub struct Binder {
@@ -120,7 +120,7 @@ impl Binder {
     /// `parameter_types` are those that the client declared. The rest are inferred.
     pub fn new(session: Arc<Session>, catalog: Arc<Catalog>, parameter_types: &[Type]) -> Self {
         Self {
-            typing: Typing::new(crate::execute::routines(), session.as_pg(), parameter_types.to_vec()),
+            typing: Typing::new(crate::routines::routines(), session.as_pg(), parameter_types.to_vec()),
             hides_tenant: session.tenant().is_some(),
             session,
             catalog,

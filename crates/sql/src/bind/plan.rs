@@ -10,8 +10,9 @@ use datafusion::logical_expr::expr::Case;
 use datafusion::logical_expr::{Aggregate, EmptyRelation, Expr, Filter, Join, Limit, LogicalPlan, Projection, lit};
 
 use super::Binder;
-use crate::operators::Lateral;
+use crate::lateral::Lateral;
 use crate::scan::Source;
+use crate::syntax::balanced;
 
 /// BETWEEN and its like copy an operand, so nesting them doubles a statement's size at each level. Written out in
 /// full, this many nodes would take a statement of some tens of megabytes.
@@ -63,18 +64,6 @@ impl Binder {
         }
         Ok(value.clone())
     }
-}
-
-/// Joins items pairwise, in order, so that the result is only logarithmically deep.
-pub fn balanced<T>(mut items: Vec<T>, mut join: impl FnMut(T, T) -> T) -> Option<T> {
-    while items.len() > 1 {
-        let mut rest = items.into_iter();
-        items = Vec::with_capacity(rest.len().div_ceil(2));
-        while let Some(left) = rest.next() {
-            items.push(if let Some(right) = rest.next() { join(left, right) } else { left });
-        }
-    }
-    items.pop()
 }
 
 pub fn conjunction(conditions: Vec<Expr>) -> Expr {

@@ -5,41 +5,45 @@
 //!
 //! Invariant: objects refer to each other by [`Oid`] and to columns by `ColumnId`, and neither is ever reused.
 
-mod access;
 mod constraint;
 mod dynamic;
 mod editor;
 mod expression;
+mod grant;
 mod index;
 mod names;
+mod namespace;
 mod object;
 mod options;
 mod picture;
 mod privileges;
 mod relation;
+mod role;
 mod sequence;
 mod spec;
 mod stored;
 mod table;
 mod view;
 
-pub use access::{Database, DefaultGrant, Grant, InitialSettings, Privilege, Role, Schema};
 pub use bennu_pg::text::quote_identifier;
 pub use constraint::{Constraint, ForeignKey, ReferentialAction, Rule, Timing};
 pub use dynamic::{DynamicColumn, DynamicValues};
 pub use editor::Editor;
 pub use expression::{Expression, map_relation_names};
-pub use index::{Index, IndexField, IndexKey, IndexLayout, IndexTerm};
+pub use grant::{DefaultGrant, Grant, Privilege};
+pub use index::{Index, IndexField, IndexKey, IndexTerm};
 pub use names::{QualifiedName, SearchPath, to_ident};
+pub use namespace::{Database, InitialSettings, Schema};
 pub use object::Object;
 pub use options::{Compression, FamilyOptions, Lifetime, TableOptions};
 pub use picture::{Catalog, CatalogVersion};
 pub use privileges::{Access, Extent};
 pub use relation::{Header, Relation};
+pub use role::Role;
 pub use sequence::{Sequence, SequenceOptions};
 pub use stored::Catalogs;
 pub use table::{Column, ColumnDefault, Family, Identity, KeyPart, OnCommit, Table};
-pub use view::{CheckOption, Source, View, ViewColumn};
+pub use view::{CheckOption, View, ViewColumn, ViewSource};
 
 /// PostgreSQL's object identifier, which clients see in `pg_catalog`.
 pub type Oid = u32;

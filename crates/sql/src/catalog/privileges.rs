@@ -111,6 +111,11 @@ impl Catalog {
             || self.held(role, grants, privilege).any(|grant| grant.column.is_none() && grant.family.is_none())
     }
 
+    /// Whether `role` has a privilege on any part of a relation, as counting its rows takes SELECT to be.
+    pub fn may_on_any_column(&self, role: Oid, relation: &Relation, privilege: Privilege) -> bool {
+        self.may(role, relation, privilege) || self.may_on_part(role, relation, privilege, Extent::AnyColumn)
+    }
+
     /// Whether `role` has a privilege on one column, through the column, its family or its relation.
     pub fn may_on_column(&self, role: Oid, relation: &Relation, column: &Column, privilege: Privilege) -> bool {
         let family = match relation {

@@ -98,14 +98,6 @@ impl Catalogs {
         Ok(catalog)
     }
 
-    /// The catalog of the database that a client asks for by name.
-    pub async fn named(&self, view: &View, name: &str) -> Result<Arc<Catalog>> {
-        match self.databases(view).await?.iter().find(|database| database.name == name) {
-            Some(database) => self.at(view, database.oid).await,
-            None => Err(error!(InvalidCatalogName, "database \"{name}\" does not exist")),
-        }
-    }
-
     pub async fn databases(&self, view: &View) -> Result<Vec<Arc<Database>>> {
         let database = |object| if let Object::Database(database) = object { Some(database) } else { None };
         Ok(self.objects(view, SHARED).await?.into_iter().filter_map(database).collect())

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::Field;
 use bennu_pg::{Result, Type, error};
 use bennu_store::{ColumnId, TableId};
 use serde::{Deserialize, Serialize};
@@ -182,11 +182,6 @@ impl Table {
 
     pub fn name(&self) -> &str {
         &self.header.name
-    }
-
-    /// One field for each of [`Table::columns`], named by its label.
-    pub fn arrow_schema(&self) -> SchemaRef {
-        Arc::new(Schema::new(self.columns.iter().map(Column::field).collect::<Vec<_>>()))
     }
 
     pub fn visible_columns(&self) -> impl Iterator<Item = &Column> {

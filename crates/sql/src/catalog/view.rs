@@ -28,7 +28,7 @@ pub struct View {
     /// The query's outputs, in order, under the names that the view gives them.
     pub columns: Vec<ViewColumn>,
     pub text: String,
-    pub sources: Vec<Source>,
+    pub sources: Vec<ViewSource>,
     /// A tenant made it, so a `*` in its query leaves the tenant column out.
     pub hides_tenant: bool,
     pub check_option: Option<CheckOption>,
@@ -60,7 +60,7 @@ pub struct ViewColumn {
 
 /// A relation that a view's query names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Source {
+pub struct ViewSource {
     pub oid: Oid,
     /// Every column that it had when the view was made, by its name then.
     pub columns: Vec<(ColumnId, String)>,
@@ -82,7 +82,7 @@ impl ViewColumn {
     }
 }
 
-impl Source {
+impl ViewSource {
     pub fn new(relation: &Relation) -> Self {
         let all = if let Relation::Table(table) = relation { table.columns.clone() } else { relation.columns() };
         let all = all.iter().filter(|column| !column.is_row_id());
@@ -176,7 +176,7 @@ impl Today<'_> {
         let schema = (self.qualify)(&relation).then(|| self.catalog.schema_name(relation.schema()));
         *name = schema.into_iter().chain([relation.name()]).map(to_ident).collect::<Vec<_>>().into();
 
-        let now = Source::new(&relation).columns;
+        let now = ViewSource::new(&relation).columns;
         if now == source.columns || alias.as_ref().is_some_and(|alias| self.is_unaffected(source, &now, alias)) {
             alias.take_if(|alias| alias.columns.is_empty() && fold(&alias.name) == relation.name());
             return Ok(());
@@ -202,7 +202,7 @@ impl Today<'_> {
     }
 
     /// Whether the query means the same over the source's columns as they are `now`.
-    fn is_unaffected(&self, source: &Source, now: &[(ColumnId, String)], alias: &ast::TableAlias) -> bool {
+    fn is_unaffected(&self, source: &ViewSource, now: &[(ColumnId, String)], alias: &ast::TableAlias) -> bool {
         let Mentions { bare_names, all_columns } = &self.mentions;
         let reads_whole_rows = *all_columns || !alias.columns.is_empty() || bare_names.contains(&fold(&alias.name));
         let lost_a_name = source.columns.iter().any(|then| source.used.contains(&then.0) && !now.contains(then));

@@ -8,14 +8,69 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use bennu_pg::{Result, bail, error};
+use datafusion::common::ScalarValue;
 use datafusion::execution::memory_pool::MemoryReservation;
-use futures::{Stream, stream};
+use futures::{Stream, TryStreamExt, stream};
 use tokio::sync::Mutex;
 
+use super::dispatch::batches;
 use super::outcome::{Batches, next_with_rows};
+use super::prepared::Plan;
+use super::{Connection, Outcome, Prepared, Rows, Tag};
 use crate::bind::OutputColumn;
 use crate::execute::Footprint;
-use crate::syntax::cursor::{Declare, Step};
+use crate::syntax::cursor::{CursorCommand, Declare, Step};
+
+impl Connection {
+    pub(super) async fn declare(
+        &mut self,
+        prepared: &Prepared,
+        declare: &Declare,
+        parameters: Vec<ScalarValue>,
+    ) -> Result<Tag> {
+        if !declare.hold {
+            self.require_block("DECLARE CURSOR")?;
+        }
+        let execution = self.begin_execution(parameters.into()).await?;
+        let bound = prepared.bound(&declare.query, &execution)?;
+        execution.authorize(&bound.accesses).await?;
+        bound.plan.check_access(&execution)?;
+        let Plan::Query { query, columns, .. } = &bound.plan else {
+            bail!(InvalidCursorDefinition, "a cursor cannot write")
+        };
+        self.cursors.declare(
+            declare,
+            columns.clone(),
+            batches(query, &execution).await?,
+            execution.reserve_memory("cursor"),
+            prepared.footprint(),
+        )?;
+        Ok(Tag::Command("DECLARE CURSOR"))
+    }
+
+    pub(super) async fn run_cursor_command(&mut self, command: &CursorCommand) -> Result<Outcome> {
+        Ok(match command {
+            CursorCommand::Fetch { name, step } => {
+                let cursor = self.cursors.get(name)?;
+                let (columns, tag) = (cursor.columns.clone(), Tag::Counted("FETCH", 0));
+                Outcome::Rows(Rows::new(columns, cursor.fetch(*step).await?, tag, &self.session))
+            }
+            CursorCommand::Move { name, step } => {
+                let passed = self.cursors.get(name)?.fetch(*step).await?;
+                let rows = passed.try_fold(0, |rows, batch| async move { Ok(rows + batch.num_rows() as u64) }).await?;
+                Outcome::Done(Tag::Counted("MOVE", rows))
+            }
+            CursorCommand::Close(name) => {
+                self.cursors.close(name)?;
+                Outcome::Done(Tag::Command("CLOSE CURSOR"))
+            }
+            CursorCommand::CloseAll => {
+                self.cursors.close_declared_after(0);
+                Outcome::Done(Tag::Command("CLOSE CURSOR ALL"))
+            }
+        })
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Cursors {

@@ -10,8 +10,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::outcome::{Batches, Outflow, next_with_rows};
 use super::prepared::Plan;
-use super::{Connection, CopyIn, CopyOut, Outcome, Prepared, Rows, Tag, TransactionStatus};
+use super::{Connection, CopyIn, CopyOut, Outcome, Prepared, Rows, Tag};
 use crate::execute::{Execution, Query};
+use crate::session::TransactionStatus;
 use crate::syntax::control::Control;
 use crate::syntax::setting::Setting;
 use crate::syntax::{Plannable, Statement};

@@ -1,4 +1,4 @@
-//! A connection: PostgreSQL's session, without its socket.
+//! A connection, without its socket: it takes statements, and runs each in its [`Session`] and its transaction.
 //!
 //! It has the two ways to run SQL that the protocol has, and both end in [`Connection::sync`]:
 //!
@@ -9,37 +9,28 @@
 //!
 //! Invariant: every statement runs inside a transaction, and every error fails that transaction.
 
-mod advisory;
 mod cursor;
 mod dispatch;
-mod functions;
-mod identity;
-mod interrupt;
+mod named;
 mod outcome;
 mod prepared;
-mod session;
-mod settings;
 mod transaction;
+mod upkeep;
 mod utility;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use advisory::AdvisoryLocks;
 use bennu_pg::{Result, bail};
 use datafusion::catalog::TableProvider;
-pub(crate) use functions::register;
-pub use interrupt::Interrupt;
+
 pub use outcome::{CopyIn, CopyOut, Outcome, Rows, Tag};
 pub use prepared::{Parsed, Prepared};
-pub use session::{Activity, Notice, Session, Severity};
-pub use settings::{Definition, Settings};
-pub use transaction::TransactionStatus;
 
-use self::settings::{REPORTED, Scope, Scopes};
 use crate::bind::OutputColumn;
 use crate::catalog::{Access, Extent, Privilege};
 use crate::scan::{EmbeddedRead, Source};
+use crate::session::{Interrupt, Notice, REPORTED, Scope, Scopes, Session, Settings};
 
 #[derive(Clone, Debug)]
 pub struct Login {

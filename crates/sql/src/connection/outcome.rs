@@ -12,10 +12,10 @@ use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 
-use super::{Interrupt, Session};
 use crate::bind::OutputColumn;
 use crate::copy;
 use crate::error::IntoSql;
+use crate::session::{Interrupt, Session};
 
 pub enum Outcome {
     /// The text held no statement.

@@ -16,21 +16,13 @@ use std::sync::Arc;
 use bennu_pg::{Error, Result, bail, error};
 use bennu_store::Transaction;
 
-use super::settings::{Scope, Scopes};
-use super::{Connection, Severity, Tag};
+use super::{Connection, Tag};
 use crate::ddl;
 use crate::error::IntoSql;
+use crate::session::{Scope, Scopes, Severity, TransactionStatus};
 use crate::syntax::control::{Control, Mode};
 use crate::syntax::write::SetConstraints;
 use crate::write::ConstraintModes;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TransactionStatus {
-    /// Outside any block, though perhaps in an implicit transaction.
-    Idle,
-    InBlock,
-    Failed,
-}
 
 pub(super) struct OpenTransaction {
     pub store: Transaction,

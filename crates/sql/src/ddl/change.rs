@@ -10,8 +10,8 @@ use crate::bind::Binder;
 use crate::catalog::{
     Access, Catalog, Editor, Extent, Header, Oid, Privilege, QualifiedName, Relation, SearchPath, Table,
 };
-use crate::connection::Severity;
 use crate::execute::Execution;
+use crate::session::Severity;
 use crate::syntax::ddl::{ObjectKind, RoleName};
 use crate::syntax::words::NAME_BYTES_MAX;
 

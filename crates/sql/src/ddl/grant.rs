@@ -8,7 +8,7 @@ use bennu_pg::{Result, bail, error};
 
 use super::Change;
 use crate::catalog::{DefaultGrant, Grant, Header, Object, Oid, Privilege, Relation, oids};
-use crate::connection::Severity;
+use crate::session::Severity;
 use crate::syntax::ddl::{GrantScope, GrantTarget, Grants, ObjectKind, RoleName};
 
 impl Change<'_> {

@@ -20,7 +20,6 @@ mod rewrite;
 mod role;
 mod rows;
 mod sequence;
-mod sequence_functions;
 mod soundness;
 mod temporary;
 mod times;
@@ -29,13 +28,12 @@ mod view;
 mod view_names;
 
 use bennu_pg::Result;
-pub use sequence_functions::{CurrentValues, register};
 pub use temporary::{before_commit, drop_temporary};
 
 use self::change::Change;
 use crate::connection::Tag;
 use crate::execute::Execution;
-use crate::syntax::ddl::{Ddl, ObjectKind};
+use crate::syntax::ddl::Ddl;
 
 pub async fn run(statement: &Ddl, execution: &Execution) -> Result<Tag> {
     let mut change = Change::new(execution);
@@ -73,57 +71,4 @@ async fn carry_out(statement: &Ddl, change: &mut Change<'_>) -> Result<Tag> {
         Ddl::Owned { roles, heir, cascade } => change.release_owned(roles, heir.as_ref(), *cascade).await?,
     }
     Ok(Tag::Command(statement.tag()))
-}
-
-impl Ddl {
-    /// The command tag, which is also what messages call the statement.
-    pub fn tag(&self) -> &'static str {
-        const ALTER: [&str; 7] = [
-            "ALTER TABLE",
-            "ALTER VIEW",
-            "ALTER INDEX",
-            "ALTER SEQUENCE",
-            "ALTER SCHEMA",
-            "ALTER DATABASE",
-            "ALTER ROLE",
-        ];
-        const DROP: [&str; 7] =
-            ["DROP TABLE", "DROP VIEW", "DROP INDEX", "DROP SEQUENCE", "DROP SCHEMA", "DROP DATABASE", "DROP ROLE"];
-        match self {
-            Self::CreateTable(table) if table.has_query() => "CREATE TABLE AS",
-            Self::CreateTable(_) => "CREATE TABLE",
-            Self::CreateIndex(_) => "CREATE INDEX",
-            Self::CreateView(_) => "CREATE VIEW",
-            Self::CreateSequence(_) => "CREATE SEQUENCE",
-            Self::CreateSchema { .. } => "CREATE SCHEMA",
-            Self::CreateDatabase { .. } => "CREATE DATABASE",
-            Self::CreateRole { .. } => "CREATE ROLE",
-            Self::AlterRole { .. } => "ALTER ROLE",
-            Self::Alter { kind, .. } => ALTER[*kind as usize],
-            Self::Drop { kind, .. } => DROP[*kind as usize],
-            Self::DropIndexOn { .. } => "DROP INDEX",
-            Self::Truncate { .. } => "TRUNCATE TABLE",
-            Self::Comment { .. } => "COMMENT",
-            Self::Lock { .. } => "LOCK TABLE",
-            Self::Reindex(_) => "REINDEX",
-            Self::Grant(grants) => grants.tag(),
-            Self::Owned { heir: Some(_), .. } => "REASSIGN OWNED",
-            Self::Owned { .. } => "DROP OWNED",
-        }
-    }
-
-    /// Whether a read-only transaction must refuse it.
-    pub fn writes(&self) -> bool {
-        !matches!(self, Self::Lock { .. })
-    }
-
-    /// Whether it runs only inside a transaction block.
-    pub fn needs_block(&self) -> bool {
-        matches!(self, Self::Lock { .. })
-    }
-
-    /// Whether it runs only outside a transaction block.
-    pub fn needs_own_transaction(&self) -> bool {
-        matches!(self, Self::CreateDatabase { .. } | Self::Drop { kind: ObjectKind::Database, .. })
-    }
 }

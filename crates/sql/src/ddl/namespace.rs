@@ -8,7 +8,7 @@ use bennu_pg::{Error, Result, bail, error};
 use super::Change;
 use super::role::check_role_name;
 use crate::catalog::{Catalog, Database, InitialSettings, Object, Oid, Privilege, Schema, oids};
-use crate::connection::Settings;
+use crate::session::Settings;
 use crate::syntax::ddl::{Alteration, ObjectKind, RoleName, SettingChange, TableOption};
 
 /// A client that has just said goodbye may not have gone yet. As PostgreSQL does, look again for five seconds.

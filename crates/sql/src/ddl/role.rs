@@ -10,7 +10,7 @@ use bennu_pg::{Result, bail, error};
 use super::Change;
 use super::drop::Target;
 use crate::catalog::{Object, Oid, Role, oids};
-use crate::connection::Severity;
+use crate::session::Severity;
 use crate::syntax::ddl::{RoleName, RoleOption};
 
 const VERIFIER_PREFIX: &str = "SCRAM-SHA-256$";
@@ -33,7 +33,7 @@ impl Change<'_> {
     }
 
     async fn put_role(&mut self, mut role: Role, options: &[RoleOption]) -> Result<()> {
-        let could_log_in = role.login;
+        let (could_log_in, tenant_before) = (role.login, role.tenant.clone());
         for option in options {
             match option {
                 RoleOption::Superuser(_) if !self.catalog().is_superuser(self.role) => {
@@ -62,6 +62,14 @@ impl Change<'_> {
             let warning = error!(Warning, "the superuser has no password, so any local user can log in as it")
                 .with_hint("Give it one with ALTER ROLE bennu PASSWORD '...'.");
             self.execution.session.notice(Severity::Warning, warning);
+        }
+        if role.tenant != tenant_before {
+            for member in self.catalog().roles().filter(|member| member.member_of.contains(&role.oid)) {
+                check_same_tenant(member, &role)?;
+            }
+            for group in &role.member_of {
+                self.admit(&role, *group).await?;
+            }
         }
         let itself = [RoleName::Named(role.name.clone())];
         self.editor.put(role).await?;
@@ -99,7 +107,10 @@ impl Change<'_> {
                         bail!(InvalidGrantOperation, "role \"{of}\" is a member of role \"{name}\"")
                     }
                     (true, true) => self.notice(format!("role \"{name}\" is already a member of role \"{of}\"")),
-                    (true, false) => member.member_of.push(group.oid),
+                    (true, false) => {
+                        self.admit(&member, group.oid).await?;
+                        member.member_of.push(group.oid);
+                    }
                     (false, true) => member.member_of.retain(|oid| *oid != group.oid),
                     (false, false) => {
                         let warning = error!(Warning, "role \"{name}\" is not a member of role \"{of}\"");
@@ -110,6 +121,13 @@ impl Change<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Checks one membership. The group is written again, so that its tenant cannot change unseen in the meantime.
+    async fn admit(&mut self, member: &Role, group: Oid) -> Result<()> {
+        let group = self.role_at(group)?;
+        check_same_tenant(member, &group)?;
+        self.editor.put(Arc::unwrap_or_clone(group)).await
     }
 
     pub async fn drop_role(&mut self, name: &str, if_exists: bool) -> Result<()> {
@@ -207,6 +225,16 @@ impl Change<'_> {
         }
         Ok(())
     }
+}
+
+/// A member inherits its group's privileges but not its tenant, so it would use them on the rows of others.
+fn check_same_tenant(member: &Role, group: &Role) -> Result<()> {
+    if group.tenant.is_none() || member.tenant == group.tenant {
+        return Ok(());
+    }
+    let (name, of) = (&member.name, &group.name);
+    Err(error!(InvalidGrantOperation, "role \"{name}\" cannot be a member of role \"{of}\" without having its TENANT")
+        .with_hint("Give the member that TENANT first, or grant the privileges through a role that has none."))
 }
 
 pub(super) fn check_role_name(name: &str) -> Result<()> {

@@ -12,7 +12,7 @@ use super::view_names::Pin;
 use super::{Change, column};
 use crate::bind::{BoundQuery, Origin, type_of};
 use crate::catalog::{
-    Catalog, Extent, Header, Object, Oid, QualifiedName, Relation, Source, Table, View, ViewColumn, to_ident,
+    Catalog, Extent, Header, Object, Oid, QualifiedName, Relation, Table, View, ViewColumn, ViewSource, to_ident,
 };
 use crate::syntax::ddl::{ColumnName, CreateView, ObjectKind};
 use crate::syntax::words::NAME_BYTES_MAX;
@@ -21,7 +21,7 @@ use crate::write;
 impl Change<'_> {
     pub async fn create_view(&mut self, statement: &CreateView) -> Result<()> {
         let (mut columns, mut text, mut sources) = self.view_definition(&statement.query, &statement.names)?;
-        let is_temporary = |source: &Source| {
+        let is_temporary = |source: &ViewSource| {
             self.catalog().relation(source.oid).is_some_and(|relation| self.catalog().is_temporary(relation.schema()))
         };
         let temporary = statement.temporary || sources.iter().any(is_temporary);
@@ -114,7 +114,11 @@ impl Change<'_> {
         if is_free { name } else { format!("view.{}", table.last_column.0 + 1) }
     }
 
-    fn view_definition(&self, query: &ast::Query, names: &[String]) -> Result<(Vec<ViewColumn>, String, Vec<Source>)> {
+    fn view_definition(
+        &self,
+        query: &ast::Query,
+        names: &[String],
+    ) -> Result<(Vec<ViewColumn>, String, Vec<ViewSource>)> {
         let mut binder = self.binder();
         let BoundQuery { plan, columns: outputs } = binder.query(query)?;
         refuse_parameters(&binder)?;
@@ -171,7 +175,7 @@ pub(super) fn added_columns<'a>(catalog: &'a Catalog, view: &'a View) -> impl It
 }
 
 /// Whether a query over these sources reaches the view, directly or through other views.
-fn reads(catalog: &Catalog, sources: &[Source], view: Oid) -> bool {
+fn reads(catalog: &Catalog, sources: &[ViewSource], view: Oid) -> bool {
     let mut reached: Vec<Oid> = sources.iter().map(|source| source.oid).collect();
     let mut next = 0;
     while let Some(&oid) = reached.get(next) {

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use sqlparser::ast::{self, Expr, SelectItem, TableFactor, VisitorMut};
 
 use crate::bind::Binder;
-use crate::catalog::{Catalog, Column, QualifiedName, Relation, SearchPath, Source, to_ident};
+use crate::catalog::{Catalog, Column, QualifiedName, Relation, SearchPath, ViewSource, to_ident};
 use crate::syntax::words::fold;
 
 /// Replaces each relation's name in a query by its OID.
@@ -16,7 +16,7 @@ pub(super) struct Pin<'a> {
     path: &'a SearchPath,
     hides_tenant: bool,
     scopes: Vec<WithNames>,
-    pub sources: Vec<Source>,
+    pub sources: Vec<ViewSource>,
 }
 
 /// The names that one query's WITH defines. Unless it is recursive, each is known only after its own definition.
@@ -32,7 +32,7 @@ impl<'a> Pin<'a> {
     }
 
     pub fn source(&mut self, relation: &Relation) -> ast::ObjectName {
-        let mut source = Source::new(relation);
+        let mut source = ViewSource::new(relation);
         source
             .hidden
             .extend(relation.columns().iter().filter(|it| self.is_hidden_tenant(relation, it)).map(|it| it.id));

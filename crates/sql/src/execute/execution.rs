@@ -18,8 +18,9 @@ use parking_lot::Mutex;
 use crate::Engine;
 use crate::bind::Binder;
 use crate::catalog::{Access, Catalog, oids};
-use crate::connection::Session;
-use crate::operators::SharedRows;
+use crate::lateral::SharedRows;
+use crate::optimize::{inline_subqueries, logical};
+use crate::session::Session;
 use crate::system::CatalogRows;
 
 /// A cheap shared handle, which dereferences to its [`Parts`].
@@ -77,11 +78,6 @@ impl Execution {
         Ok(execution)
     }
 
-    /// A further step of the same statement, whose view and catalog show what the earlier steps wrote.
-    pub async fn next_step(&self) -> Result<Self> {
-        Self::begin(&self.session, &self.transaction, self.parameters.clone()).await
-    }
-
     /// The same statement, reading the newest commits and all of its own writes, as constraints must.
     pub fn latest(&self) -> Self {
         Self(Arc::new(Parts { view: self.transaction.latest_view(), ..Parts::clone(self) }))
@@ -136,7 +132,7 @@ impl Execution {
 
     /// Plans and starts a plan.
     pub async fn run(&self, plan: LogicalPlan) -> Result<SendableRecordBatchStream> {
-        let (plan, state) = (crate::operators::inline_subqueries(plan, self).await?, self.state());
+        let (plan, state) = (inline_subqueries(plan, self).await?, self.state());
         Ok(execute_stream(self.lower_in(&state, &self.optimize_in(&state, plan)?).await?, state.task_ctx())?)
     }
 
@@ -201,7 +197,7 @@ impl Execution {
             });
             plan = substituted?.data;
         }
-        Ok(crate::operators::optimizer(state.optimizer(), self).optimize(plan, state, |_, _| {})?)
+        Ok(logical::optimizer(state.optimizer(), self).optimize(plan, state, |_, _| {})?)
     }
 }
 

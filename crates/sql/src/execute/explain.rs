@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bennu_pg::Result;
-use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use futures::TryStreamExt;
 
 use super::execution::Planned;
 use super::{Execution, Query};
+use crate::optimize::{inline_subqueries, logical, physical};
 use crate::syntax::utility::Explain;
 use crate::write::BoundWrite;
 
@@ -26,13 +26,13 @@ pub const ESTIMATE_LABEL: &str = "Estimated rows: ";
 pub async fn query(query: &Query, options: &Explain, execution: &Execution) -> Result<Vec<String>> {
     let (mut plan, subqueries, started) = (query.plan().clone(), Planned::default(), Instant::now());
     if options.analyze {
-        plan = crate::operators::inline_subqueries(plan, &execution.recording(&subqueries)).await?;
+        plan = inline_subqueries(plan, &execution.recording(&subqueries)).await?;
     }
     let state = execution.state();
     let plan = execution.optimize_in(&state, plan)?;
     // The estimate is drawn from the rows of all tenants.
     let is_estimated = options.verbose && execution.session.tenant().is_none();
-    let estimate = is_estimated.then(|| crate::operators::estimated_rows(plan.clone(), execution)).transpose()?;
+    let estimate = is_estimated.then(|| logical::estimated_rows(plan.clone(), execution)).transpose()?;
     let plan = execution.lower_in(&state, &plan).await?;
     if options.analyze {
         execute_stream(plan.clone(), execution.task_context())?.try_for_each(|_| async { Ok(()) }).await?;
@@ -82,7 +82,7 @@ fn execution_time(elapsed: Duration) -> String {
 
 #[recursive::recursive]
 fn describe(node: &dyn ExecutionPlan, depth: usize, options: &Explain, lines: &mut Vec<String>) {
-    let is_shown = !node.is::<CooperativeExec>();
+    let is_shown = !physical::is_relay(node);
     if is_shown {
         let operator = displayable(node).set_show_schema(options.verbose).one_line().to_string();
         let mut line = format!("{:indent$}{}", "", operator.trim_end(), indent = 2 * depth);

@@ -1,42 +1,27 @@
 //! Running bound plans.
 //!
 //! A bound plan holds no snapshot and no parameter values, so that it can run many times. An [`Execution`] supplies
-//! both. A [`Query`] then runs either through DataFusion's optimizer and planner or, if it is a short read, directly.
+//! both. A [`Query`] then runs either through the optimizer and DataFusion's planner or, if it is a short read, directly.
 
 mod compiled;
 mod direct;
 mod execution;
-pub(crate) mod explain;
+pub mod explain;
 mod footprint;
-mod opaque;
-mod proof;
-mod recursion;
 mod runtime;
-mod window_memory;
-mod yielding;
+mod turns;
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
-use bennu_pg::{Result, Routines};
-pub use compiled::{Compiled, evaluate_constant};
+use bennu_pg::Result;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::logical_expr::LogicalPlan;
-pub use execution::Execution;
-pub(crate) use footprint::Footprint;
-pub(crate) use recursion::ROW_IDENTITY;
-pub(crate) use runtime::Runtime;
 
-/// Every operator and function: PostgreSQL's own, and those that need a catalog or a connection.
-pub fn routines() -> &'static Routines {
-    static ROUTINES: LazyLock<Routines> = LazyLock::new(|| {
-        let mut routines = Routines::builtin();
-        crate::connection::register(&mut routines);
-        crate::ddl::register(&mut routines);
-        crate::system::register(&mut routines);
-        routines
-    });
-    &ROUTINES
-}
+pub use compiled::{Compiled, evaluate_constant};
+pub use execution::Execution;
+pub use footprint::Footprint;
+pub use runtime::Runtime;
+pub use turns::{Turn, holding_thread, taking_turns};
 
 /// A plan to run any number of times.
 pub struct Query {

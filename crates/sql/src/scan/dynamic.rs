@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use super::SourceColumn;
 use super::pushdown::{Condition, Predicates};
-use crate::bind::balanced;
+use crate::syntax::balanced;
 
 pub(super) struct DynamicFilters {
     pub filters: Vec<Arc<dyn PhysicalExpr>>,

@@ -13,7 +13,6 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::ident;
 use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
-use datafusion::physical_plan::coop::cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::filter_pushdown::{
     ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation, PushedDown,
@@ -33,6 +32,7 @@ use super::order::SortColumn;
 use super::plan::Scan;
 use super::pushdown::sorted_column;
 use super::reader::Reader;
+use crate::execute::taking_turns;
 
 /// With fewer rows than this, another partition costs more in tasks and exchanges than it saves.
 const PARTITION_ROWS_MIN: usize = 32_768;
@@ -181,7 +181,7 @@ impl ExecutionPlan for ScanExec {
             }))
         };
         let batches = Box::pin(stream::once(opening).try_flatten());
-        Ok(Box::pin(cooperative(RecordBatchStreamAdapter::new(self.schema(), batches))))
+        Ok(taking_turns(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
     }
 
     fn metrics(&self) -> Option<MetricsSet> {

@@ -18,6 +18,7 @@ use super::shape::Origin;
 use crate::bind::{Clause, Scope};
 use crate::catalog::{Expression, Index, IndexField, Table};
 use crate::execute::{Compiled, Execution};
+use crate::optimize::logical::simplify;
 
 pub(super) struct Indexes {
     /// The source's columns, then the indexes' expressions.
@@ -185,5 +186,5 @@ impl<'a> Binding<'a> {
 }
 
 fn spellings(expr: Expr) -> Result<Spellings> {
-    Ok([crate::operators::simplify(expr.clone())?.data, expr])
+    Ok([simplify(expr.clone())?.data, expr])
 }

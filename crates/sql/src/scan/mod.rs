@@ -24,15 +24,14 @@ mod lookup;
 mod order;
 mod path;
 mod plan;
-pub mod pushdown;
+mod pushdown;
 mod reader;
 mod shape;
 mod source;
 
 pub use direct::DirectScan;
-pub use estimate::Estimate;
-pub use grouping::grouping_rule;
-pub use order::physical_rule;
+pub use grouping::group_by_runs;
+pub use order::use_key_order;
 pub use path::Hint;
 pub use shape::SourceColumn;
 pub use source::{EmbeddedRead, Read, Source};

@@ -6,10 +6,8 @@ use arrow::compute::SortOptions;
 use bennu_store::value::Datum;
 use bennu_store::{Order, ReadMode};
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_expr::PhysicalSortExpr;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -62,41 +60,20 @@ impl Scan {
     }
 }
 
-/// The rule that asks scans for the orders that their plan needs. It must run before DataFusion's own, which then
-/// find the sorts needless.
-pub fn physical_rule() -> Arc<dyn PhysicalOptimizerRule + Send + Sync> {
-    Arc::new(KeyOrder)
-}
-
-#[derive(Debug)]
-struct KeyOrder;
-
-impl PhysicalOptimizerRule for KeyOrder {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        plan.transform_down(|plan| {
-            let input = if let Some(sort) = plan.downcast_ref::<SortExec>() {
-                ordered(sort.input(), sort.expr().to_vec(), sort.fetch())?
-            } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
-                extremes(aggregate)?.map_or_else(|| thinned_for_aggregate(aggregate), |ends| Ok(Some(ends)))?
-            } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
-                thinned_for_filter(filter)?
-            } else {
-                None
-            };
-            match input {
-                Some(input) => replace_children_if_necessary(plan, vec![input]).map(Transformed::yes),
-                None => Ok(Transformed::no(plan)),
-            }
-        })
-        .data()
-    }
-
-    fn name(&self) -> &str {
-        "KeyOrder"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
+/// The optimizer rule that asks the scan under a node for the order, or the ends, that the node needs.
+pub fn use_key_order(plan: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
+    let input = if let Some(sort) = plan.downcast_ref::<SortExec>() {
+        ordered(sort.input(), sort.expr().to_vec(), sort.fetch())?
+    } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
+        extremes(aggregate)?.map_or_else(|| thinned_for_aggregate(aggregate), |ends| Ok(Some(ends)))?
+    } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
+        thinned_for_filter(filter)?
+    } else {
+        None
+    };
+    match input {
+        Some(input) => replace_children_if_necessary(plan, vec![input]).map(Transformed::yes),
+        None => Ok(Transformed::no(plan)),
     }
 }
 

@@ -15,9 +15,9 @@ use super::pushdown::{Condition, Cut, KeyTree, Narrowing};
 use super::shape::{Origin, Shaper};
 use super::source::Reading;
 use super::{Hint, Source, SourceColumn};
-use crate::connection::Severity;
 use crate::error::IntoSql;
 use crate::execute::Execution;
+use crate::session::Severity;
 
 /// Fetching a row that an index points at costs about as much as scanning this many.
 const ROWS_PER_FETCH: u64 = 20;

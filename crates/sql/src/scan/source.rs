@@ -114,7 +114,7 @@ impl Source {
     pub fn embedded(store: Store, table: Arc<Table>, read: EmbeddedRead) -> Self {
         let mut source = match read {
             EmbeddedRead::Present => Self::new(table, Read::Present),
-            EmbeddedRead::AsOf(time) => Self::new(table, Read::Present).as_of(moment(Some(time))),
+            EmbeddedRead::AsOf(time) => Self::new(table, Read::Present).with_as_of(moment(Some(time))),
             EmbeddedRead::TimeRange(from, to) => {
                 Self::new(table, Read::TimeRange { from: moment(from), to: moment(to) })
             }
@@ -130,7 +130,7 @@ impl Source {
     }
 
     /// Reads the table as it was at a commit time.
-    pub fn as_of(self, time: Expr) -> Self {
+    pub fn with_as_of(self, time: Expr) -> Self {
         Self { as_of: Some(time), ..self }
     }
 

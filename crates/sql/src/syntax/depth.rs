@@ -86,3 +86,15 @@ pub fn too_deep() -> Error {
          Lists, and chains of AND or OR, may be of any length.",
     )
 }
+
+/// Joins items pairwise, in order, so that the result is only logarithmically deep.
+pub fn balanced<T>(mut items: Vec<T>, mut join: impl FnMut(T, T) -> T) -> Option<T> {
+    while items.len() > 1 {
+        let mut rest = items.into_iter();
+        items = Vec::with_capacity(rest.len().div_ceil(2));
+        while let Some(left) = rest.next() {
+            items.push(if let Some(right) = rest.next() { join(left, right) } else { left });
+        }
+    }
+    items.pop()
+}

@@ -19,7 +19,8 @@ pub mod utility;
 pub mod words;
 pub mod write;
 
-use bennu_pg::{Error, Result};
+use bennu_pg::{Error, Result, SqlState};
+pub use depth::balanced;
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -133,11 +134,15 @@ fn parse_all<T>(tokens: Vec<TokenWithSpan>, rule: impl FnOnce(&mut Parser) -> Re
     let mut parser = Parser::new(&BennuDialect).with_recursion_limit(NESTING_MAX).with_tokens_with_locations(tokens);
     let parsed = rule(&mut parser)
         .and_then(|tree| if parser.peek_token_ref().token == Token::EOF { Ok(tree) } else { Err(parser.unexpected()) });
-    parsed.map_err(|error| match end {
-        Some(end) if error.state == bennu_pg::SqlState::SyntaxError && parser.at_statement_end() => {
-            error::at(error, end)
+    parsed.map_err(|error| {
+        if error.state != SqlState::SyntaxError {
+            return error;
         }
-        _ => error,
+        let placed = match end {
+            Some(end) if parser.at_statement_end() => error::at(error, end),
+            _ => error,
+        };
+        dialect::unreadable_form(&parser.into_tokens()).unwrap_or(placed)
     })
 }
 

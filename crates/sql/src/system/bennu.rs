@@ -50,10 +50,10 @@ pub(super) fn tables() -> Vec<SystemTable> {
     ]
 }
 
-/// The tables whose size the viewer may know.
+/// Only the tables that the viewer may read, as in `pg_stats`.
 fn measured(viewer: &Viewer) -> Result<Vec<(&Arc<Table>, TableStatistics)>> {
     let mut tables = Vec::new();
-    for table in viewer.catalog.tables() {
+    for table in viewer.catalog.tables().filter(|table| viewer.may_count(table)) {
         tables.extend(viewer.statistics(&Relation::Table(table.clone()))?.map(|size| (table, size)));
     }
     Ok(tables)

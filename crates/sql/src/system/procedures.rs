@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bennu_pg::{Routine, RoutineKind, Type, TypeEntry};
 
 use crate::catalog::Oid;
-use crate::execute::routines;
+use crate::routines::routines;
 
 const FIRST_OID: Oid = 7_000;
 

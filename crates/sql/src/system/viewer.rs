@@ -8,10 +8,10 @@ use std::sync::Arc;
 use bennu_pg::{Argument, Arguments, Result};
 use bennu_store::{TableId, TableStatistics};
 
-use crate::catalog::{Constraint, Index, Oid, Relation, SearchPath, Table};
-use crate::connection::Session;
+use crate::catalog::{Constraint, Index, Oid, Privilege, Relation, SearchPath, Table};
 use crate::error::IntoSql;
 use crate::execute::Execution;
+use crate::session::Session;
 
 pub(super) struct Viewer {
     execution: Execution,
@@ -66,12 +66,16 @@ impl Viewer {
         Some((table, table.constraints.iter().find(|constraint| constraint.oid == oid)?))
     }
 
-    /// `None` for a relation with no storage of its own, as a primary key's index is. A tenant learns nothing of a
-    /// table that it shares.
+    pub fn may_count(&self, table: &Arc<Table>) -> bool {
+        self.catalog.may_on_any_column(self.role(), &Relation::Table(table.clone()), Privilege::Select)
+    }
+
+    /// `None` for a relation with no storage of its own, as a primary key's index is. As in PostgreSQL, any role may
+    /// know a size. But a tenant learns nothing of a table that holds others' rows, or that it may not read.
     pub fn statistics(&self, relation: &Relation) -> Result<Option<TableStatistics>> {
         let storage: Option<TableId> = match relation {
             Relation::Table(table) | Relation::Index { table, .. }
-                if table.options.multi_tenant && self.session.tenant().is_some() =>
+                if self.session.tenant().is_some() && (table.options.multi_tenant || !self.may_count(table)) =>
             {
                 None
             }

@@ -41,6 +41,6 @@ pub(crate) use load::Load;
 pub use locking::{LockedTable, Locking, lock_rows};
 pub(crate) use rows::Rows;
 pub(crate) use statement::refuse_under_scn;
-pub use statement::{BoundWrite, Written};
+pub use statement::BoundWrite;
 pub(crate) use verify::verify_indexes;
 pub(crate) use violation::cut;

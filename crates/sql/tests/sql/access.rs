@@ -1,15 +1,10 @@
 //! The ways in that no SQL script can take: the settings of a login, and tables handed to an embedder.
 
 use bennu_pg::SqlState;
-use bennu_sql::{Connection, EmbeddedRead, Engine, EngineOptions, Login};
+use bennu_sql::{EmbeddedRead, Engine, EngineOptions, Login};
 use tempfile::TempDir;
 
-async fn run(connection: &mut Connection, sql: &str) {
-    for statement in connection.parse(sql).unwrap() {
-        connection.run(statement).await.unwrap();
-    }
-    connection.sync().await.unwrap();
-}
+use crate::run;
 
 #[tokio::test]
 async fn a_tied_role_keeps_its_tenant_and_its_grants() {
@@ -18,12 +13,12 @@ async fn a_tied_role_keeps_its_tenant_and_its_grants() {
     let schema = "CREATE TABLE shared (tenant text, k int, PRIMARY KEY (tenant, k)) MULTI_TENANT = true;
         CREATE TABLE open (k int); CREATE TABLE closed (k int);
         CREATE ROLE ann LOGIN PASSWORD 'ann' TENANT 'acme'; GRANT SELECT ON shared, open TO ann";
-    run(&mut engine.connect(Login::default()).await.unwrap(), schema).await;
+    run(&mut engine.connect(Login::default()).await.unwrap(), schema).await.unwrap();
 
     let settings = vec![("Bennu.Tenant_Id".into(), "other".into())];
     let mut ann = engine.connect(Login { user: "ann".into(), settings, ..Login::default() }).await.unwrap();
     assert_eq!(ann.session().tenant().as_deref(), Some("acme"));
-    run(&mut ann, "RESET ALL").await;
+    run(&mut ann, "RESET ALL").await.unwrap();
     assert_eq!(ann.session().tenant().as_deref(), Some("acme"));
 
     assert!(ann.provider("open", EmbeddedRead::Present).await.is_ok());

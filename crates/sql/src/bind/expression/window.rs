@@ -1,6 +1,6 @@
 //! Window definitions and their frames.
 
-use bennu_pg::{AggregateCall, CastContext, Error, Result, SortKey, Type, Typed, Window, bail, error};
+use bennu_pg::{AggregateCall, CastContext, Error, Exclusion, Result, SortKey, Type, Typed, Window, bail, error};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, WindowFrame, WindowFrameBound as Bound, WindowFrameUnits as Units, lit};
 use recursive::recursive;
@@ -10,7 +10,7 @@ use super::call::inputs;
 use crate::bind::Binder;
 use crate::bind::marker::{has_subquery, is_window};
 use crate::bind::plan::{contains, replace};
-use crate::operators::Exclusion;
+use crate::optimize::logical::simplify;
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 
@@ -41,7 +41,7 @@ impl Binder {
             replace(&mut value.expr, |expr| {
                 let Expr::WindowFunction(call) = expr else { return Ok(None) };
                 let mut call = call.clone();
-                exclusion.apply(&mut call, kept.clone());
+                exclusion.apply(&mut call, kept.clone(), self.session.as_pg());
                 Ok(Some(Expr::WindowFunction(call)))
             })?;
         }
@@ -189,7 +189,7 @@ fn is_backwards(frame: &WindowFrame) -> bool {
 }
 
 fn constant(offset: Expr) -> Result<ScalarValue> {
-    match crate::operators::simplify(offset)?.data {
+    match simplify(offset)?.data {
         Expr::Literal(value, _) => Ok(value),
         _ => Err(Error::unsupported("a window frame whose offset is not a constant")),
     }

@@ -8,8 +8,8 @@ use bennu_pg::error;
 
 use crate::bind::Binder;
 use crate::catalog::QualifiedName;
-use crate::connection::Severity;
 use crate::scan::Hint;
+use crate::session::Severity;
 
 #[derive(Default)]
 pub(super) struct Hints(Vec<Written>);

@@ -10,7 +10,7 @@ use crate::bind::expression::{Call, unnested};
 use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Clause, Scope, at, refuse};
 use crate::catalog::Extent;
-use crate::operators::Unmatched;
+use crate::lateral::Unmatched;
 use crate::scan::{Read, Source};
 
 impl Binder {
@@ -40,7 +40,7 @@ impl Binder {
         let mut source = Source::new(table.clone(), read).with_hints(hints.for_table(table.name(), name));
         if let Some(time) = self.as_of.clone() {
             refuse([(is_changes, "FOR SYSTEM_TIME on a view of changes()")])?;
-            source = source.as_of(time);
+            source = source.with_as_of(time);
         }
         let relation = self.read_source(source, name, ItemKind::Query)?;
         self.read_at(times, relation).map(Some)

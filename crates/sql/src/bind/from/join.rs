@@ -14,7 +14,7 @@ use crate::bind::scope::find;
 use crate::bind::subquery::{outer_references, referenced};
 use crate::bind::{Binder, Clause, Scope, ScopeColumn};
 use crate::catalog::QualifiedName;
-use crate::operators::Unmatched;
+use crate::lateral::Unmatched;
 
 pub(super) fn kind_of(operator: &JoinOperator) -> Result<(JoinType, &JoinConstraint)> {
     use JoinOperator::*;

@@ -32,12 +32,7 @@ pub(super) struct Reference<'a> {
 }
 
 impl Binder {
-    /// A table's present rows. The plan has its columns, in table order, and then `_ts`.
-    pub fn table_relation(&mut self, table: &Arc<Table>, name: &str) -> Result<Relation> {
-        self.hinted_table_relation(table, name, &[])
-    }
-
-    /// The same, read as the texts of a statement's hint comments ask.
+    /// A table's present rows, read as the hints in `comments` ask. The plan has its columns, in order, and then `_ts`.
     pub fn hinted_table_relation(&mut self, table: &Arc<Table>, name: &str, comments: &[String]) -> Result<Relation> {
         let hints = Hints::of(comments);
         let source = Source::new(table.clone(), Read::Present).with_hints(hints.for_table(table.name(), name));
@@ -72,7 +67,7 @@ impl Binder {
                 let source = Source::new(table.clone(), Read::Present).with_hints(hints);
                 let source = with_dynamic_columns(source, reference.dynamic)?;
                 match as_of.or_else(|| self.as_of.clone()) {
-                    Some(time) => self.read_source(source.as_of(time), &alias, ItemKind::Query)?,
+                    Some(time) => self.read_source(source.with_as_of(time), &alias, ItemKind::Query)?,
                     None => self.read_source(source, &alias, ItemKind::Table(table.clone()))?,
                 }
             }

@@ -17,7 +17,7 @@ use crate::bind::plan::{columns_of, extend, is_volatile, named};
 use crate::bind::scope::ItemKind;
 use crate::bind::subquery::{outer_references, shared};
 use crate::bind::{Binder, OutputColumn, Relation, Target, at_span, refuse};
-use crate::execute::ROW_IDENTITY;
+use crate::optimize::physical::ROW_IDENTITY;
 use crate::syntax::words::fold;
 
 pub(in crate::bind) struct Cte {

@@ -12,9 +12,10 @@ use sqlparser::ast;
 
 use crate::bind::expression::{Call, unnested};
 use crate::bind::marker::{Marker, is_aggregate, is_window};
-use crate::bind::plan::{aggregation, balanced, columns_of, contains, intern, named, projection, replace, when};
+use crate::bind::plan::{aggregation, columns_of, contains, intern, named, projection, replace, when};
 use crate::bind::scope::{ItemKind, find};
 use crate::bind::{Binder, Clause, Scope, Target};
+use crate::syntax::balanced;
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 

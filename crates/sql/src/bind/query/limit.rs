@@ -11,7 +11,7 @@ use crate::bind::expression::{row_items, unnested};
 use crate::bind::plan::{limitation, selection, when};
 use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Clause, Scope, at, refuse};
-use crate::operators::Unmatched;
+use crate::lateral::Unmatched;
 
 #[derive(Default)]
 pub(super) struct Limit<'a> {

@@ -10,7 +10,7 @@ use crate::bind::expression::{label, unnested};
 use crate::bind::marker::{Marker, is_set_function};
 use crate::bind::plan::{contains, intern, named, projection, replace, visit};
 use crate::bind::{Binder, Target, at};
-use crate::operators::{Generator, Lateral, Series, Unmatched, Unnest};
+use crate::lateral::{Generator, Lateral, Series, Unmatched, Unnest};
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 

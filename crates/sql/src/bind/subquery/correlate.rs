@@ -15,7 +15,7 @@ use crate::bind::marker::has_subquery;
 use crate::bind::plan::{
     self, columns_of, conjunction, extend, is_one_row, join, limitation, named, one_row, projection, replace, when,
 };
-use crate::operators::{Generator, Lateral, Series, Shared, Subquery, Unmatched, Unnest};
+use crate::lateral::{Generator, Lateral, Series, Shared, Subquery, Unmatched, Unnest};
 
 /// A plan that depends on an outer row, and the values wanted from each of its rows.
 struct Inner<'a> {

@@ -12,7 +12,7 @@ use recursive::recursive;
 use super::{is_correlated, outer_references};
 use crate::bind::Binder;
 use crate::bind::plan::{aggregation, intern, join, projection, selection};
-use crate::operators::Lateral;
+use crate::lateral::Lateral;
 
 pub(super) struct Pulled {
     /// Has no outer reference.

@@ -12,11 +12,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
-use datafusion::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::execution::TaskContext;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -31,32 +29,12 @@ use self::partial::Partial;
 use super::ends::takes_every_row;
 use super::exec::ScanExec;
 
-/// The rule that puts this stage in place. It must run after DataFusion's own, which know only their own operator.
-pub fn grouping_rule() -> Arc<dyn PhysicalOptimizerRule + Send + Sync> {
-    Arc::new(GroupLargeScans)
-}
-
-#[derive(Debug)]
-struct GroupLargeScans;
-
-impl PhysicalOptimizerRule for GroupLargeScans {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        plan.transform_up(|node| {
-            Ok(match node.downcast_ref::<AggregateExec>().filter(|it| is_plain(it) && is_large_scan(it.input())) {
-                Some(aggregate) => Transformed::yes(Arc::new(GroupingExec::new(aggregate.clone())) as _),
-                None => Transformed::no(node),
-            })
-        })
-        .data()
-    }
-
-    fn name(&self) -> &str {
-        "GroupLargeScans"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+/// The optimizer rule that puts this stage in place.
+pub fn group_by_runs(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
+    Ok(match node.downcast_ref::<AggregateExec>().filter(|it| is_plain(it) && is_large_scan(it.input())) {
+        Some(aggregate) => Transformed::yes(Arc::new(GroupingExec::new(aggregate.clone())) as _),
+        None => Transformed::no(node),
+    })
 }
 
 fn is_plain(aggregate: &AggregateExec) -> bool {

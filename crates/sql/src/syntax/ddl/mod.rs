@@ -97,6 +97,59 @@ pub enum Ddl {
     },
 }
 
+impl Ddl {
+    /// The command tag, which is also what messages call the statement.
+    pub fn tag(&self) -> &'static str {
+        const ALTER: [&str; 7] = [
+            "ALTER TABLE",
+            "ALTER VIEW",
+            "ALTER INDEX",
+            "ALTER SEQUENCE",
+            "ALTER SCHEMA",
+            "ALTER DATABASE",
+            "ALTER ROLE",
+        ];
+        const DROP: [&str; 7] =
+            ["DROP TABLE", "DROP VIEW", "DROP INDEX", "DROP SEQUENCE", "DROP SCHEMA", "DROP DATABASE", "DROP ROLE"];
+        match self {
+            Self::CreateTable(table) if table.has_query() => "CREATE TABLE AS",
+            Self::CreateTable(_) => "CREATE TABLE",
+            Self::CreateIndex(_) => "CREATE INDEX",
+            Self::CreateView(_) => "CREATE VIEW",
+            Self::CreateSequence(_) => "CREATE SEQUENCE",
+            Self::CreateSchema { .. } => "CREATE SCHEMA",
+            Self::CreateDatabase { .. } => "CREATE DATABASE",
+            Self::CreateRole { .. } => "CREATE ROLE",
+            Self::AlterRole { .. } => "ALTER ROLE",
+            Self::Alter { kind, .. } => ALTER[*kind as usize],
+            Self::Drop { kind, .. } => DROP[*kind as usize],
+            Self::DropIndexOn { .. } => "DROP INDEX",
+            Self::Truncate { .. } => "TRUNCATE TABLE",
+            Self::Comment { .. } => "COMMENT",
+            Self::Lock { .. } => "LOCK TABLE",
+            Self::Reindex(_) => "REINDEX",
+            Self::Grant(grants) => grants.tag(),
+            Self::Owned { heir: Some(_), .. } => "REASSIGN OWNED",
+            Self::Owned { .. } => "DROP OWNED",
+        }
+    }
+
+    /// Whether a read-only transaction must refuse it.
+    pub fn writes(&self) -> bool {
+        !matches!(self, Self::Lock { .. })
+    }
+
+    /// Whether it runs only inside a transaction block.
+    pub fn needs_block(&self) -> bool {
+        matches!(self, Self::Lock { .. })
+    }
+
+    /// Whether it runs only outside a transaction block.
+    pub fn needs_own_transaction(&self) -> bool {
+        matches!(self, Self::CreateDatabase { .. } | Self::Drop { kind: ObjectKind::Database, .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ObjectKind {
     Table,

@@ -53,7 +53,7 @@ fn chain(
         links.push(link(parser)?);
     }
     let join = |left, right| Expr::BinaryOp { left: Box::new(left), op: op.clone(), right: Box::new(right) };
-    Ok(crate::bind::balanced(links, join).expect("a chain has a first link"))
+    Ok(crate::syntax::balanced(links, join).expect("a chain has a first link"))
 }
 
 /// An expression whose outermost operators all bind more tightly than `floor`.

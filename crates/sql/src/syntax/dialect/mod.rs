@@ -19,7 +19,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
-pub use refusals::check;
+pub use refusals::{check, unreadable_form};
 pub use tokens::rewrite;
 
 /// Syntax that sqlparser's tree has no place for is a call of a function with one of these names.

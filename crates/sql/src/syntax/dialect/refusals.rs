@@ -1,6 +1,7 @@
 //! What is refused by its tokens alone: text that sqlparser would misread, and others' syntax that Bennu lacks.
 
 use bennu_pg::{Error, Result, error};
+use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::is_one_of;
@@ -50,4 +51,65 @@ fn refusal(tokens: &[TokenWithSpan]) -> Option<Error> {
         _ => return None,
     };
     Some(Error::unsupported(feature))
+}
+
+/// What lies within one pair of parentheses, as far as it has been read.
+#[derive(Default)]
+struct Level {
+    is_grouping_sets: bool,
+    /// The joins that still lack their ON or USING.
+    open_joins: usize,
+    /// Whether the latest join is one of those.
+    is_last_join_open: bool,
+}
+
+/// A form of PostgreSQL's that sqlparser cannot read. Only tokens that have failed to parse are searched for one.
+pub fn unreadable_form(tokens: &[TokenWithSpan]) -> Option<Error> {
+    use Keyword::*;
+    let (mut level, mut enclosing) = (Level::default(), Vec::new());
+    for (index, token) in tokens.iter().enumerate() {
+        let behind = |distance| index.checked_sub(distance).map_or(&Token::EOF, |index| &tokens[index].token);
+        let follows = |distance, words| is_one_of(behind(distance), words);
+        let refused = |feature| Some(at(Error::unsupported(feature), token.span.start));
+        match &token.token {
+            Token::LParen => {
+                let is_grouping_sets = follows(2, &["grouping"]) && follows(1, &["sets"]);
+                if is_grouping_sets && level.is_grouping_sets {
+                    return refused("GROUPING SETS within GROUPING SETS");
+                }
+                enclosing.push(std::mem::replace(&mut level, Level { is_grouping_sets, ..Level::default() }));
+            }
+            Token::RParen | Token::SemiColon => level = enclosing.pop().unwrap_or_default(),
+            Token::Word(word) if *behind(1) != Token::Period && !follows(1, &["as"]) => match word.keyword {
+                FROM if !follows(1, &["distinct"]) => level.open_joins = 0,
+                JOIN => {
+                    let is_kind = |distance: &usize| follows(*distance, &["inner", "outer", "left", "right", "full"]);
+                    let start = 1 + (1..=2).take_while(is_kind).count();
+                    level.is_last_join_open = !follows(start, &["cross", "natural"]);
+                    level.open_joins += usize::from(level.is_last_join_open);
+                }
+                ON | USING if level.open_joins > 0 => {
+                    if !std::mem::take(&mut level.is_last_join_open) {
+                        let hint = "Put the inner join in parentheses.";
+                        return refused("a join nested in another without parentheses").map(|it| it.with_hint(hint));
+                    }
+                    if word.keyword == USING && has_alias(&tokens[index + 1..]) {
+                        return refused("an alias after a join's USING");
+                    }
+                    level.open_joins -= 1;
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+    None
+}
+
+/// Whether the tokens begin with a list of names in parentheses, and AS.
+fn has_alias(tokens: &[TokenWithSpan]) -> bool {
+    let mut rest = tokens.iter().map(|token| &token.token);
+    rest.next() == Some(&Token::LParen)
+        && rest.find(|token| !matches!(token, Token::Word(_) | Token::Comma)) == Some(&Token::RParen)
+        && rest.next().is_some_and(|token| is_one_of(token, &["as"]))
 }

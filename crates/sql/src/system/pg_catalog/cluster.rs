@@ -9,7 +9,7 @@ use datafusion::common::ScalarValue;
 use super::{DEFAULT_TABLESPACE, UTF8};
 use crate::catalog::oids::{FIRST_USER, SUPERUSER};
 use crate::catalog::{InitialSettings, Oid, Role};
-use crate::connection::{Activity, Session, TransactionStatus};
+use crate::session::{Activity, Session, TransactionStatus};
 use crate::system::cell::unless_empty;
 use crate::system::table::system_table;
 use crate::system::viewer::Viewer;

@@ -2,7 +2,7 @@
 
 use super::class;
 use super::relations::{default_oid, defaults};
-use crate::catalog::{Oid, Relation, Rule, Source, View};
+use crate::catalog::{Oid, Relation, Rule, View, ViewSource};
 use crate::system::SystemTable;
 use crate::system::table::system_table;
 use crate::system::viewer::Viewer;
@@ -89,7 +89,7 @@ fn of_relation(viewer: &Viewer, it: &Relation, all: &mut Vec<Dependency>) {
 
 /// A query that groups by a primary key may show the table's other columns, so a dump must add the key first. This is
 /// the key of any table that a view could be using so.
-fn grouping_key(viewer: &Viewer, view: &View, source: &Source) -> Option<Oid> {
+fn grouping_key(viewer: &Viewer, view: &View, source: &ViewSource) -> Option<Oid> {
     let table = viewer.catalog.table(source.oid).filter(|_| view.text.contains("GROUP BY"))?;
     let uses_key_and_more =
         table.key.iter().all(|part| source.used.contains(&part.column)) && source.used.len() > table.key.len();
