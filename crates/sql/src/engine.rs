@@ -30,8 +30,8 @@ impl EngineOptions {
     /// Shares `bytes` among the cache, the memstores and queries.
     pub fn with_memory(bytes: usize) -> Self {
         let defaults = bennu_store::Options::default();
-        // A larger memstore would lengthen recovery, and slow the scans that read it.
-        let memstore_bytes = defaults.memstore_bytes.min(bytes / 16);
+        // Commits and open transactions may each hold two memstores. A larger one would lengthen recovery, and slow scans.
+        let memstore_bytes = defaults.memstore_bytes.min(bytes / 20);
         let store = bennu_store::Options { memstore_bytes, cache_bytes: bytes / 5 * 2, ..defaults };
         Self { store, query_memory_bytes: bytes / 5 * 2, direct_path: true }
     }

@@ -27,7 +27,7 @@ use sqlparser::ast;
 use sqlparser::tokenizer::Span;
 
 pub use clause::Clause;
-pub use from::Relation;
+pub use from::ScopedPlan;
 pub use marker::has_subquery;
 pub use plan::{conjunction, one_row};
 pub use scope::{Scope, ScopeColumn};

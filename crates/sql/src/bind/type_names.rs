@@ -3,7 +3,7 @@
 use bennu_pg::{Error, Result, Type, bail};
 use sqlparser::ast::{ArrayElemTypeDef, DataType};
 
-use crate::catalog::QualifiedName;
+use crate::syntax::QualifiedName;
 
 pub fn type_of(name: &DataType) -> Result<Type> {
     match name {

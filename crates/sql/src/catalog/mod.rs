@@ -25,14 +25,13 @@ mod stored;
 mod table;
 mod view;
 
-pub use bennu_pg::text::quote_identifier;
 pub use constraint::{Constraint, ForeignKey, ReferentialAction, Rule, Timing};
 pub use dynamic::{DynamicColumn, DynamicValues};
 pub use editor::Editor;
 pub use expression::{Expression, map_relation_names};
 pub use grant::{DefaultGrant, Grant, Privilege};
 pub use index::{Index, IndexField, IndexKey, IndexTerm};
-pub use names::{QualifiedName, SearchPath, to_ident};
+pub use names::SearchPath;
 pub use namespace::{Database, InitialSettings, Schema};
 pub use object::Object;
 pub use options::{Compression, FamilyOptions, Lifetime, TableOptions};

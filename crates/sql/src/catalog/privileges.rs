@@ -69,6 +69,35 @@ impl Catalog {
         Ok(())
     }
 
+    /// A view lends its owner's rights. If the owner has a tenant, they reach multi-tenant rows only for that tenant.
+    pub fn authorize_tenant(
+        &self,
+        role: Oid,
+        tenant: impl Fn() -> Option<String>,
+        accesses: &[Access],
+        bound: &Self,
+    ) -> Result<()> {
+        let find = |oid| self.relation(oid).or_else(|| bound.relation(oid));
+        let is_shared = |access: &Access| {
+            access.view.is_some() && bound.table(access.relation).is_some_and(|table| table.options.multi_tenant)
+        };
+        for view in accesses.iter().filter_map(|access| find(access.view?)) {
+            let owners = self.role(view.owner()).and_then(|owner| owner.tenant.as_ref());
+            if owners.is_some()
+                && owners != tenant().as_ref()
+                && !self.is_superuser(role)
+                && accesses.iter().any(is_shared)
+            {
+                bail!(
+                    InsufficientPrivilege,
+                    "permission denied for view {}, whose owner is another tenant",
+                    view.name()
+                );
+            }
+        }
+        Ok(())
+    }
+
     pub fn check_usage(&self, role: Oid, schema: Oid) -> Result<()> {
         match self.schema(schema).filter(|schema| !self.may_use_schema(role, schema, Privilege::Usage)) {
             Some(schema) => bail!(InsufficientPrivilege, "permission denied for schema {}", schema.name),

@@ -10,14 +10,15 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use bennu_pg::text::quote_identifier;
 use bennu_pg::{Result, Type, error};
 use bennu_store::ColumnId;
 use serde::{Deserialize, Serialize};
 use sqlparser::ast::{self, Expr, Ident, TableFactor, Visit, VisitMut, Visitor, VisitorMut};
 
-use super::{Catalog, Column, Header, Oid, Relation, Table, quote_identifier, to_ident};
+use super::{Catalog, Column, Header, Oid, Relation, Table};
 use crate::syntax::words::fold;
-use crate::syntax::{dynamic, parse_query};
+use crate::syntax::{dynamic, parse_query, to_ident};
 
 /// The schema under which a view's text names relations by OID.
 const BY_OID: &str = "$oid";

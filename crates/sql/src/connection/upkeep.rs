@@ -6,8 +6,9 @@ use bennu_pg::{Result, bail, error};
 
 use super::outcome::{CopyOut, Outflow};
 use super::{Connection, Outcome, Tag};
-use crate::catalog::{QualifiedName, Relation, Table};
+use crate::catalog::{Relation, Table};
 use crate::error::IntoSql;
+use crate::syntax::QualifiedName;
 use crate::syntax::utility::Upkeep;
 
 impl Connection {

@@ -25,8 +25,9 @@ pub use self::load::Loader;
 use self::options::{Direction, Format, Options};
 pub use self::unload::{Chunk, Unloader};
 use crate::bind::{Binder, BoundQuery, OutputColumn};
-use crate::catalog::{QualifiedName, Relation};
+use crate::catalog::Relation;
 use crate::execute::{Execution, Query};
+use crate::syntax::QualifiedName;
 use crate::syntax::copy::{Endpoint, Statement, Transfer};
 use crate::write::{self, CopyTarget, from_item, project};
 

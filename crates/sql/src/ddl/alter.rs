@@ -7,7 +7,8 @@ use bennu_pg::{Error, Result, bail, error};
 use super::Change;
 use super::constraint::constraint_mut;
 use super::drop::Target;
-use crate::catalog::{Header, Object, Oid, QualifiedName, Relation, Rule, Table};
+use crate::catalog::{Header, Object, Oid, Relation, Rule, Table};
+use crate::syntax::QualifiedName;
 use crate::syntax::ddl::{Alteration, ColumnChange, ObjectKind, RuleDefinition};
 
 /// As in PostgreSQL, a statement's clauses run in this order, whatever the order written. New types follow the drops.

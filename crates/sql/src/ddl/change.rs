@@ -7,11 +7,10 @@ use std::sync::Arc;
 use bennu_pg::{Error, Result, SqlState, bail, error};
 
 use crate::bind::Binder;
-use crate::catalog::{
-    Access, Catalog, Editor, Extent, Header, Oid, Privilege, QualifiedName, Relation, SearchPath, Table,
-};
+use crate::catalog::{Access, Catalog, Editor, Extent, Header, Oid, Privilege, Relation, SearchPath, Table};
 use crate::execute::Execution;
 use crate::session::Severity;
+use crate::syntax::QualifiedName;
 use crate::syntax::ddl::{ObjectKind, RoleName};
 use crate::syntax::words::NAME_BYTES_MAX;
 

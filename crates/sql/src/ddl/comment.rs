@@ -6,7 +6,8 @@ use bennu_pg::{Result, bail, error};
 
 use super::Change;
 use super::constraint::constraint_mut;
-use crate::catalog::{Column, Database, Object, QualifiedName, Relation, Role, Schema, Table, View};
+use crate::catalog::{Column, Database, Object, Relation, Role, Schema, Table, View};
+use crate::syntax::QualifiedName;
 use crate::syntax::ddl::{CommentTarget, ObjectKind};
 
 impl Change<'_> {

@@ -13,7 +13,8 @@ use super::Change;
 use super::expression::relabel;
 use super::rewrite::Conversions;
 use super::view::added_columns;
-use crate::catalog::{Catalog, Object, Oid, QualifiedName, Relation, Rule, Table};
+use crate::catalog::{Catalog, Object, Oid, Relation, Rule, Table};
+use crate::syntax::QualifiedName;
 use crate::syntax::ddl::ObjectKind;
 
 /// The parts of a table come with its OID.

@@ -11,7 +11,8 @@ use sqlparser::ast;
 
 use super::Change;
 use crate::bind::{Binder, Clause, Scope};
-use crate::catalog::{Column, ColumnDefault, Expression, IndexTerm, Oid, Rule, Table, map_relation_names, to_ident};
+use crate::catalog::{Column, ColumnDefault, Expression, IndexTerm, Oid, Rule, Table, map_relation_names};
+use crate::syntax::to_ident;
 use crate::syntax::words::fold;
 
 impl Change<'_> {

@@ -10,7 +10,8 @@ use super::Change;
 use super::expression::{volatility, without_parentheses};
 use super::soundness::check_index_width;
 use crate::bind::Clause;
-use crate::catalog::{Index, IndexKey, IndexTerm, QualifiedName, Relation, Table};
+use crate::catalog::{Index, IndexKey, IndexTerm, Relation, Table};
+use crate::syntax::QualifiedName;
 use crate::syntax::ddl::{CreateIndex, IndexElement, ObjectKind};
 
 impl Change<'_> {

@@ -7,10 +7,10 @@ use datafusion::common::ScalarValue;
 use sqlparser::tokenizer::Token;
 
 use super::Change;
-use crate::catalog::{Compression, Family, FamilyOptions, Lifetime, QualifiedName, Table, TableOptions};
+use crate::catalog::{Compression, Family, FamilyOptions, Lifetime, Table, TableOptions};
 use crate::syntax::ddl::{ColumnName, OptionValue, TableOption};
 use crate::syntax::words::fold;
-use crate::syntax::{parse_expression, tokenize};
+use crate::syntax::{QualifiedName, parse_expression, tokenize};
 
 /// The salt is one byte.
 const SALT_BUCKETS_MAX: u32 = 256;

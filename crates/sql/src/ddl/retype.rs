@@ -11,9 +11,10 @@ use super::expression::without_parentheses;
 use super::rewrite::{Conversion, Conversions};
 use super::{Change, column};
 use crate::bind::{Clause, type_of};
-use crate::catalog::{Column, ColumnDefault, IndexTerm, Oid, Table, to_ident};
+use crate::catalog::{Column, ColumnDefault, IndexTerm, Oid, Table};
 use crate::syntax::ddl::{Retype, SequenceOption};
 use crate::syntax::parse_expression;
+use crate::syntax::to_ident;
 use crate::syntax::words::fold;
 use crate::write;
 

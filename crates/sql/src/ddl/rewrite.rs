@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray};
 use arrow::compute::filter;
+use bennu_pg::text::quote_identifier;
 use bennu_pg::text::quote_literal;
 use bennu_pg::{Error, Result};
 use bennu_store::{ColumnId, Put, RowLock, Wait};
@@ -18,7 +19,7 @@ use futures::TryStreamExt;
 
 use super::Change;
 use super::soundness::check_table;
-use crate::catalog::{Column, Lifetime, Relation, Table, quote_identifier};
+use crate::catalog::{Column, Lifetime, Relation, Table};
 use crate::error::IntoSql;
 use crate::execute::Execution;
 use crate::syntax::parse_query;

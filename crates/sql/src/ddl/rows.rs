@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use bennu_pg::text::quote_identifier;
 use bennu_pg::{CastContext, Error, Result, Typed, bail};
 use bennu_store::{ColumnId, Isolation, View};
 use datafusion::execution::SendableRecordBatchStream;
@@ -11,7 +12,7 @@ use futures::TryStreamExt;
 
 use super::Change;
 use crate::bind::BoundQuery;
-use crate::catalog::{Column, Index, Relation, Table, quote_identifier};
+use crate::catalog::{Column, Index, Relation, Table};
 use crate::execute::Execution;
 use crate::syntax::parse_query;
 use crate::write;

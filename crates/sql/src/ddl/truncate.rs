@@ -6,8 +6,9 @@ use bennu_pg::{Result, bail, error};
 use bennu_store::{TableLock, Wait};
 
 use super::Change;
-use crate::catalog::{Access, Extent, Privilege, QualifiedName, Relation, Table};
+use crate::catalog::{Access, Extent, Privilege, Relation, Table};
 use crate::error::IntoSql;
+use crate::syntax::QualifiedName;
 use crate::syntax::ddl::{LockStrength, SequenceOption};
 use crate::write;
 

@@ -11,11 +11,10 @@ use super::expression::refuse_parameters;
 use super::view_names::Pin;
 use super::{Change, column};
 use crate::bind::{BoundQuery, Origin, type_of};
-use crate::catalog::{
-    Catalog, Extent, Header, Object, Oid, QualifiedName, Relation, Table, View, ViewColumn, ViewSource, to_ident,
-};
+use crate::catalog::{Catalog, Extent, Header, Object, Oid, Relation, Table, View, ViewColumn, ViewSource};
 use crate::syntax::ddl::{ColumnName, CreateView, ObjectKind};
 use crate::syntax::words::NAME_BYTES_MAX;
+use crate::syntax::{QualifiedName, to_ident};
 use crate::write;
 
 impl Change<'_> {

@@ -6,8 +6,9 @@ use std::ops::ControlFlow;
 use sqlparser::ast::{self, Expr, SelectItem, TableFactor, VisitorMut};
 
 use crate::bind::Binder;
-use crate::catalog::{Catalog, Column, QualifiedName, Relation, SearchPath, ViewSource, to_ident};
+use crate::catalog::{Catalog, Column, Relation, SearchPath, ViewSource};
 use crate::syntax::words::fold;
+use crate::syntax::{QualifiedName, to_ident};
 
 /// Replaces each relation's name in a query by its OID.
 pub(super) struct Pin<'a> {

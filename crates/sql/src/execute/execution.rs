@@ -95,7 +95,9 @@ impl Execution {
             return Ok(());
         }
         let today = self.engine.catalogs().at(&self.transaction.latest_view(), self.session.database()).await?;
-        self.today.get_or_init(|| today).authorize(role, accesses, &self.catalog)
+        let today = self.today.get_or_init(|| today);
+        today.authorize(role, accesses, &self.catalog)?;
+        today.authorize_tenant(role, || self.session.tenant(), accesses, &self.catalog)
     }
 
     /// The catalog whose grants decide what is only asked for as the statement runs.

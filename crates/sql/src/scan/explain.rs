@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
+use bennu_pg::text::quote_identifier;
 use bennu_pg::{Category, Operand, Type};
 use bennu_store::value::Datum;
 use bennu_store::{Field, KeySet, Order, ReadMode, TimeRange, Timestamp};
@@ -17,7 +18,6 @@ use datafusion::logical_expr::{Expr, ident};
 use super::SourceColumn;
 use super::plan::Scan;
 use super::pushdown::{Cut, KeyTree};
-use crate::catalog::quote_identifier;
 
 /// Longer lists of key bounds are cut short.
 const SHOWN_MAX: usize = 8;

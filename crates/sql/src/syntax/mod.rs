@@ -11,6 +11,7 @@ mod depth;
 pub mod dialect;
 pub mod dynamic;
 pub mod error;
+mod names;
 pub mod setting;
 pub mod shape;
 pub mod table_parameters;
@@ -21,6 +22,7 @@ pub mod write;
 
 use bennu_pg::{Error, Result, SqlState};
 pub use depth::balanced;
+pub use names::{QualifiedName, to_ident};
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};

@@ -7,8 +7,8 @@ use sqlparser::tokenizer::Token;
 
 use super::words::Words;
 use super::{Plannable, Statement, cursor, plannable, setting};
-use crate::catalog::QualifiedName;
 use crate::error::IntoSql;
+use crate::syntax::QualifiedName;
 
 #[derive(Debug)]
 pub struct Explain {

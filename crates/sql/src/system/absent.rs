@@ -1,7 +1,7 @@
 //! The tables of what Bennu does not have, such as triggers. Clients read them all the same, and find them empty.
 
 use super::SystemTable;
-use crate::catalog::QualifiedName;
+use crate::syntax::QualifiedName;
 
 /// `oid name: column type, ..;` for each.
 const DECLARATIONS: &str = include_str!("absent.txt");

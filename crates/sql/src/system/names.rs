@@ -4,7 +4,8 @@ use bennu_pg::text::quote_identifier;
 use bennu_pg::{Reg, Result, Type, bail, error};
 
 use super::procedures::Procedure;
-use crate::catalog::{Catalog, Oid, QualifiedName, SearchPath};
+use crate::catalog::{Catalog, Oid, SearchPath};
+use crate::syntax::QualifiedName;
 
 const DEFAULT_COLLATION: Oid = 100;
 const C_COLLATION: Oid = 950;

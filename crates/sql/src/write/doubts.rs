@@ -14,8 +14,9 @@ use super::children::require_childless;
 use super::fill::validate;
 use super::link::Link;
 use super::rows::Rows;
-use crate::catalog::{Constraint, Oid, QualifiedName, Rule, Timing};
+use crate::catalog::{Constraint, Oid, Rule, Timing};
 use crate::execute::Execution;
+use crate::syntax::QualifiedName;
 use crate::syntax::write::SetConstraints;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

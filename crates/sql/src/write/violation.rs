@@ -5,10 +5,11 @@
 use std::borrow::Cow;
 
 use arrow::array::ArrayRef;
+use bennu_pg::text::quote_identifier;
 use bennu_pg::{ColumnEncoder, Error, Format, error};
 
 use super::rows::Rows;
-use crate::catalog::{Column, Index, IndexTerm, Privilege, Table, quote_identifier};
+use crate::catalog::{Column, Index, IndexTerm, Privilege, Table};
 use crate::execute::Execution;
 
 /// PostgreSQL shows no more of each value in a failing row.

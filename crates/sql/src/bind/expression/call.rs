@@ -14,7 +14,7 @@ use crate::bind::plan::contains;
 use crate::bind::scope::STAMP;
 use crate::bind::subquery::is_correlated;
 use crate::bind::{Binder, Clause};
-use crate::catalog::QualifiedName;
+use crate::syntax::QualifiedName;
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 

@@ -21,7 +21,7 @@ pub(super) use row::row_items;
 use super::marker::is_set_function;
 use super::plan::contains;
 use super::{Binder, at, type_of};
-use crate::catalog::QualifiedName;
+use crate::syntax::QualifiedName;
 use crate::syntax::words::fold;
 
 impl Binder {

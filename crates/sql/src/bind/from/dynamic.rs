@@ -12,8 +12,9 @@ use sqlparser::ast::{self, FunctionArg, TableFactor};
 use crate::bind::expression::function_name;
 use crate::bind::scope::STAMP;
 use crate::bind::{Binder, ScopeColumn, type_of};
-use crate::catalog::{DynamicColumn, Extent, Privilege, QualifiedName, Table, View};
+use crate::catalog::{DynamicColumn, Extent, Privilege, Table, View};
 use crate::scan::Source;
+use crate::syntax::QualifiedName;
 use crate::syntax::dynamic::Definition;
 
 impl Binder {

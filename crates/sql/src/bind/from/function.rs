@@ -4,14 +4,14 @@ use bennu_pg::{Result, RoutineKind, Type, Typed, bail};
 use datafusion::logical_expr::Expr;
 use sqlparser::ast;
 
-use super::{Context, Relation};
+use super::{Context, ScopedPlan};
 use crate::bind::expression::Call;
 use crate::bind::marker::Marker;
 use crate::bind::plan::one_row;
 use crate::bind::query::Rows;
 use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Clause, Scope, Target, type_of};
-use crate::catalog::QualifiedName;
+use crate::syntax::QualifiedName;
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 
@@ -30,12 +30,12 @@ impl Binder {
         with_ordinality: bool,
         alias: Option<&ast::TableAlias>,
         context: Context,
-    ) -> Result<Relation> {
+    ) -> Result<ScopedPlan> {
         if let Some(history) =
             self.within(context.earlier, Clause::From, |binder| binder.history(&call, context.hints))?
         {
             crate::bind::refuse([(with_ordinality, "WITH ORDINALITY on a table's history")])?;
-            return Ok(Relation { scope: history.scope.aliased(alias)?, ..history });
+            return Ok(ScopedPlan { scope: history.scope.aliased(alias)?, ..history });
         }
         let calls = split(call)?;
         let name = calls.first().map(|call| call.name.clone()).unwrap_or_default();
@@ -70,7 +70,7 @@ impl Binder {
             columns: if defined.is_empty() { alias.columns.clone() } else { Vec::new() },
             ..alias.clone()
         });
-        Ok(Relation { scope: relation.scope.aliased(alias.as_ref())?, ..relation })
+        Ok(ScopedPlan { scope: relation.scope.aliased(alias.as_ref())?, ..relation })
     }
 
     fn function_rows(&mut self, call: &Call, alias: Option<&str>, defined: &[(String, Type)]) -> Result<RowsOf> {

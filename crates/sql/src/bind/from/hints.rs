@@ -7,9 +7,9 @@ use std::cell::Cell;
 use bennu_pg::error;
 
 use crate::bind::Binder;
-use crate::catalog::QualifiedName;
 use crate::scan::Hint;
 use crate::session::Severity;
+use crate::syntax::QualifiedName;
 
 #[derive(Default)]
 pub(super) struct Hints(Vec<Written>);

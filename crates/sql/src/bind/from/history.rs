@@ -4,7 +4,7 @@ use bennu_pg::{CastContext, Error, Result, Type, bail};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast;
 
-use super::Relation;
+use super::ScopedPlan;
 use super::hints::Hints;
 use crate::bind::expression::{Call, unnested};
 use crate::bind::scope::ItemKind;
@@ -15,7 +15,7 @@ use crate::scan::{Read, Source};
 
 impl Binder {
     /// `None` if the call is of some other function.
-    pub(super) fn history(&mut self, call: &Call, hints: &Hints) -> Result<Option<Relation>> {
+    pub(super) fn history(&mut self, call: &Call, hints: &Hints) -> Result<Option<ScopedPlan>> {
         let name = call.name.as_str();
         let (table, mut read) = match (name, call.positional.as_slice()) {
             ("versions", [table]) => (table, Read::Versions),
@@ -47,9 +47,9 @@ impl Binder {
     }
 
     /// Reads a relation once its times, if they take subqueries, are known.
-    pub(super) fn read_at(&mut self, times: Option<LogicalPlan>, relation: Relation) -> Result<Relation> {
+    pub(super) fn read_at(&mut self, times: Option<LogicalPlan>, relation: ScopedPlan) -> Result<ScopedPlan> {
         let Some(times) = times else { return Ok(relation) };
-        Ok(Relation { plan: self.join_lateral(times, relation.plan, None, Unmatched::Dropped)?, ..relation })
+        Ok(ScopedPlan { plan: self.join_lateral(times, relation.plan, None, Unmatched::Dropped)?, ..relation })
     }
 
     /// The table decides the relation's columns, so it must be known before any parameter is.

@@ -7,14 +7,14 @@ use datafusion::common::JoinType;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast::{JoinConstraint, JoinOperator};
 
-use super::Relation;
+use super::ScopedPlan;
 use crate::bind::marker::has_subquery;
 use crate::bind::plan::{self, conjunction};
 use crate::bind::scope::find;
 use crate::bind::subquery::{outer_references, referenced};
 use crate::bind::{Binder, Clause, Scope, ScopeColumn};
-use crate::catalog::QualifiedName;
 use crate::lateral::Unmatched;
+use crate::syntax::QualifiedName;
 
 pub(super) fn kind_of(operator: &JoinOperator) -> Result<(JoinType, &JoinConstraint)> {
     use JoinOperator::*;
@@ -38,11 +38,11 @@ type Pair = [Arc<ScopeColumn>; 2];
 impl Binder {
     pub(super) fn join(
         &mut self,
-        left: Relation,
-        right: Relation,
+        left: ScopedPlan,
+        right: ScopedPlan,
         kind: JoinType,
         constraint: &JoinConstraint,
-    ) -> Result<Relation> {
+    ) -> Result<ScopedPlan> {
         let pairs = pairs(&left.scope, &right.scope, constraint)?;
         let condition = match constraint {
             JoinConstraint::On(condition) => Some(self.condition(
@@ -77,7 +77,7 @@ impl Binder {
             )
         });
         scope.columns.splice(..0, shown);
-        Ok(Relation { conditions, ..Relation::new(plan, scope) })
+        Ok(ScopedPlan { conditions, ..ScopedPlan::new(plan, scope) })
     }
 
     fn join_plans(

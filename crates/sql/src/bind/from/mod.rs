@@ -23,7 +23,7 @@ use super::{Binder, Clause, Scope, at, refuse};
 
 /// Rows, and the names that their columns go by.
 #[derive(Clone)]
-pub struct Relation {
+pub struct ScopedPlan {
     pub plan: LogicalPlan,
     pub scope: Scope,
     /// The order that a subquery gave its rows.
@@ -32,7 +32,7 @@ pub struct Relation {
     pub conditions: Vec<Expr>,
 }
 
-impl Relation {
+impl ScopedPlan {
     pub fn new(plan: LogicalPlan, scope: Scope) -> Self {
         Self { plan, scope, order: Vec::new(), conditions: Vec::new() }
     }
@@ -48,23 +48,23 @@ struct Context<'a> {
 
 impl Binder {
     /// Joins the items of a FROM list to the rows of `first`, which they cannot refer to.
-    pub fn from(&mut self, first: Option<Relation>, items: &[ast::TableWithJoins]) -> Result<Relation> {
+    pub fn from(&mut self, first: Option<ScopedPlan>, items: &[ast::TableWithJoins]) -> Result<ScopedPlan> {
         match (first, self.comma_joined(items, &Hints::default())?) {
             (Some(first), Some(rest)) => self.join(first, rest, JoinType::Inner, &ast::JoinConstraint::None),
-            (first, rest) => Ok(first.or(rest).unwrap_or_else(|| Relation::new(one_row(), Scope::empty()))),
+            (first, rest) => Ok(first.or(rest).unwrap_or_else(|| ScopedPlan::new(one_row(), Scope::empty()))),
         }
     }
 
-    pub(super) fn select_from(&mut self, select: &ast::Select) -> Result<Relation> {
+    pub(super) fn select_from(&mut self, select: &ast::Select) -> Result<ScopedPlan> {
         let hints = Hints::of(select.optimizer_hints.iter().map(|comment| &comment.text));
         let relation =
-            self.comma_joined(&select.from, &hints)?.unwrap_or_else(|| Relation::new(one_row(), Scope::empty()));
+            self.comma_joined(&select.from, &hints)?.unwrap_or_else(|| ScopedPlan::new(one_row(), Scope::empty()));
         self.report_unused(hints);
         Ok(relation)
     }
 
-    fn comma_joined(&mut self, items: &[ast::TableWithJoins], hints: &Hints) -> Result<Option<Relation>> {
-        let mut joined: Option<Relation> = None;
+    fn comma_joined(&mut self, items: &[ast::TableWithJoins], hints: &Hints) -> Result<Option<ScopedPlan>> {
+        let mut joined: Option<ScopedPlan> = None;
         for item in items {
             let earlier = joined.as_ref().map(|joined| joined.scope.clone()).unwrap_or_default();
             let next = self.join_tree(item, Context { earlier: &earlier, hints })?;
@@ -77,7 +77,7 @@ impl Binder {
     }
 
     #[recursive]
-    fn join_tree(&mut self, tree: &ast::TableWithJoins, context: Context) -> Result<Relation> {
+    fn join_tree(&mut self, tree: &ast::TableWithJoins, context: Context) -> Result<ScopedPlan> {
         let mut joined = self.item(&tree.relation, context)?;
         for join in &tree.joins {
             let (kind, constraint) = join::kind_of(&join.join_operator)?;
@@ -88,11 +88,11 @@ impl Binder {
         Ok(joined)
     }
 
-    fn item(&mut self, item: &TableFactor, context: Context) -> Result<Relation> {
+    fn item(&mut self, item: &TableFactor, context: Context) -> Result<ScopedPlan> {
         self.unplaced_item(item, context).map_err(|error| at(error, item))
     }
 
-    fn unplaced_item(&mut self, item: &TableFactor, context: Context) -> Result<Relation> {
+    fn unplaced_item(&mut self, item: &TableFactor, context: Context) -> Result<ScopedPlan> {
         let (relation, alias) = match item {
             TableFactor::Table { name, alias, args, with_hints, version, with_ordinality, sample, .. } => {
                 refuse([(!with_hints.is_empty(), "WITH (..) after a table")])?;
@@ -131,7 +131,7 @@ impl Binder {
             TableFactor::NestedJoin { table_with_joins, alias } => (self.join_tree(table_with_joins, context)?, alias),
             _ => return Err(Error::unsupported(format_args!("{item} in FROM"))),
         };
-        Ok(Relation { scope: relation.scope.aliased(alias.as_ref())?, ..relation })
+        Ok(ScopedPlan { scope: relation.scope.aliased(alias.as_ref())?, ..relation })
     }
 
     /// A qualifier for a table's columns that nothing else in the statement has.

@@ -10,12 +10,12 @@ use bennu_pg::{Error, Result, Type, Typed, bail};
 use datafusion::common::hash_utils::{QualityRandomState, create_hashes};
 use sqlparser::ast::{self, TableSample, TableSampleKind, TableSampleMethod, TableSampleModifier};
 
-use super::Relation;
+use super::ScopedPlan;
 use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Clause, Scope};
 
 impl Binder {
-    pub(super) fn sample(&mut self, relation: Relation, sample: &TableSampleKind) -> Result<Relation> {
+    pub(super) fn sample(&mut self, relation: ScopedPlan, sample: &TableSampleKind) -> Result<ScopedPlan> {
         let (TableSampleKind::BeforeTableAlias(sample) | TableSampleKind::AfterTableAlias(sample)) = sample;
         let TableSample {
             modifier: TableSampleModifier::TableSample,
@@ -44,7 +44,7 @@ impl Binder {
                 _ => bail!(InvalidTablesampleArgument, "sample percentage must be between 0 and 100"),
             })
         });
-        Ok(Relation { plan: self.filter(relation.plan, draw.expr.lt(fraction.expr))?, ..relation })
+        Ok(ScopedPlan { plan: self.filter(relation.plan, draw.expr.lt(fraction.expr))?, ..relation })
     }
 
     fn number(&mut self, expr: &ast::Expr, construct: &str) -> Result<Typed> {

@@ -7,13 +7,14 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::Expr;
 use sqlparser::ast::{self, FunctionArg, TableVersion};
 
-use super::Relation;
+use super::ScopedPlan;
 use super::dynamic::{dynamic_column, pass_down, with_dynamic_columns};
 use super::hints::Hints;
 use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Scope, ScopeColumn, refuse};
-use crate::catalog::{self, Extent, QualifiedName, Table, View};
+use crate::catalog::{Extent, Relation, Table, View};
 use crate::scan::{Read, Source};
+use crate::syntax::QualifiedName;
 use crate::syntax::words::fold;
 use crate::system;
 
@@ -33,14 +34,14 @@ pub(super) struct Reference<'a> {
 
 impl Binder {
     /// A table's present rows, read as the hints in `comments` ask. The plan has its columns, in order, and then `_ts`.
-    pub fn hinted_table_relation(&mut self, table: &Arc<Table>, name: &str, comments: &[String]) -> Result<Relation> {
+    pub fn hinted_table_relation(&mut self, table: &Arc<Table>, name: &str, comments: &[String]) -> Result<ScopedPlan> {
         let hints = Hints::of(comments);
         let source = Source::new(table.clone(), Read::Present).with_hints(hints.for_table(table.name(), name));
         self.report_unused(hints);
         self.read_source(source, name, ItemKind::Table(table.clone()))
     }
 
-    pub(super) fn named_relation(&mut self, reference: Reference, hints: &Hints) -> Result<Relation> {
+    pub(super) fn named_relation(&mut self, reference: Reference, hints: &Hints) -> Result<ScopedPlan> {
         let name = QualifiedName::from_ast(reference.name)?;
         let has_dynamic = !reference.dynamic.is_empty();
         if name.schema.is_none()
@@ -62,7 +63,7 @@ impl Binder {
         let time = self.precompute(&mut as_of)?;
         let alias = reference.alias.map_or_else(|| name.name.clone(), |alias| fold(&alias.name));
         let mut read = match &relation {
-            catalog::Relation::Table(table) => {
+            Relation::Table(table) => {
                 let hints = [hints.for_table(table.name(), &alias), self.view_hints.clone()].concat();
                 let source = Source::new(table.clone(), Read::Present).with_hints(hints);
                 let source = with_dynamic_columns(source, reference.dynamic)?;
@@ -71,7 +72,7 @@ impl Binder {
                     None => self.read_source(source, &alias, ItemKind::Table(table.clone()))?,
                 }
             }
-            catalog::Relation::View(view) => {
+            Relation::View(view) => {
                 let outer_hints = self.view_hints.len();
                 if view.only_table(&self.catalog).is_some() {
                     self.view_hints.extend(hints.for_table(&view.header.name, &alias));
@@ -81,7 +82,7 @@ impl Binder {
                 read?
             }
             _ if has_dynamic => return Err(Error::unsupported("dynamic columns of anything but a table or a view")),
-            catalog::Relation::Index { .. } => bail!(WrongObjectType, "\"{}\" is an index", relation.name()),
+            Relation::Index { .. } => bail!(WrongObjectType, "\"{}\" is an index", relation.name()),
             _ if as_of.is_some() => return Err(Error::unsupported("FOR SYSTEM_TIME on a catalog or sequence")),
             _ => self.read_system(&relation, &alias)?,
         };
@@ -89,7 +90,7 @@ impl Binder {
         self.read_at(time, read)
     }
 
-    pub(super) fn read_source(&mut self, source: Source, name: &str, kind: ItemKind) -> Result<Relation> {
+    pub(super) fn read_source(&mut self, source: Source, name: &str, kind: ItemKind) -> Result<ScopedPlan> {
         let (table, shown) = (source.table().clone(), source.columns().to_vec());
         let plan = self.scan(name, provider_as_source(Arc::new(source)))?;
         let columns = shown.into_iter().zip(plan.schema().columns()).map(|(shown, place)| {
@@ -108,19 +109,19 @@ impl Binder {
         let mut columns: Vec<_> = columns.collect();
         let plan = self.confine(plan, &table, &mut columns)?;
         let scope = Scope::of_item(name.to_owned(), None, columns, kind);
-        Ok(Relation::new(plan, scope))
+        Ok(ScopedPlan::new(plan, scope))
     }
 
-    fn read_system(&mut self, relation: &catalog::Relation, name: &str) -> Result<Relation> {
+    fn read_system(&mut self, relation: &Relation, name: &str) -> Result<ScopedPlan> {
         let plan = system::scan(relation, self.table_alias(name))?;
         let stored = system::columns(relation);
         let columns = stored.iter().zip(plan.schema().columns());
         let columns = columns.map(|(stored, place)| ScopeColumn::stored(relation.oid(), stored, place)).collect();
-        Ok(Relation::new(plan, Scope::of_columns(name, columns)))
+        Ok(ScopedPlan::new(plan, Scope::of_columns(name, columns)))
     }
 
     /// A view's query sees none of the statement's names. Its tables are read `as_of` the time that the view is.
-    fn read_view(&mut self, view: &View, as_of: Option<Expr>, dynamic: &[FunctionArg]) -> Result<Relation> {
+    fn read_view(&mut self, view: &View, as_of: Option<Expr>, dynamic: &[FunctionArg]) -> Result<ScopedPlan> {
         self.views_read += 1;
         if self.views.len() == VIEW_DEPTH_MAX || self.views_read > VIEWS_READ_MAX {
             bail!(StatementTooComplex, "views are nested too deeply, or read too many times");

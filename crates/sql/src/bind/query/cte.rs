@@ -16,7 +16,7 @@ use super::Rows;
 use crate::bind::plan::{columns_of, extend, is_volatile, named};
 use crate::bind::scope::ItemKind;
 use crate::bind::subquery::{outer_references, shared};
-use crate::bind::{Binder, OutputColumn, Relation, Target, at_span, refuse};
+use crate::bind::{Binder, OutputColumn, ScopedPlan, Target, at_span, refuse};
 use crate::optimize::physical::ROW_IDENTITY;
 use crate::syntax::words::fold;
 
@@ -177,7 +177,7 @@ impl Binder {
     }
 
     /// The CTE of this name, as an item in FROM.
-    pub(in crate::bind) fn read_cte(&mut self, name: &str) -> Result<Option<Relation>> {
+    pub(in crate::bind) fn read_cte(&mut self, name: &str) -> Result<Option<ScopedPlan>> {
         let Some(cte) = self.ctes.iter_mut().rev().find(|cte| cte.name == name) else { return Ok(None) };
         let kind =
             if let Definition::Recurring { .. } = cte.definition { ItemKind::Recurring } else { ItemKind::Computed };

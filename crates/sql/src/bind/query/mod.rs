@@ -26,7 +26,7 @@ pub(super) use cte::Cte;
 use self::limit::Limit;
 use super::marker::has_subquery;
 use super::plan::{check_size, named, projection};
-use super::{Binder, BoundQuery, OutputColumn, Relation, Scope, ScopeColumn, Target, refuse};
+use super::{Binder, BoundQuery, OutputColumn, Scope, ScopeColumn, ScopedPlan, Target, refuse};
 
 /// A query whose select list has yet to be computed, since its user may cast it, or need none of it.
 #[derive(Clone)]
@@ -85,7 +85,7 @@ impl Binder {
         ])?;
         let mut rows = self.body(&query.body, if order_by.is_empty() { assigned } else { &[] })?;
         if !order_by.is_empty() {
-            let Relation { plan, scope, .. } = self.relation(rows, "")?;
+            let ScopedPlan { plan, scope, .. } = self.relation(rows, "")?;
             rows = Rows::new(plan, scope.columns().map(ScopeColumn::target).collect());
             let is_set_operation = matches!(*query.body, SetExpr::SetOperation { .. });
             rows.order =
@@ -161,7 +161,7 @@ impl Binder {
     }
 
     /// A query as an item of another's FROM.
-    pub(super) fn relation(&mut self, rows: Rows, name: &str) -> Result<Relation> {
+    pub(super) fn relation(&mut self, rows: Rows, name: &str) -> Result<ScopedPlan> {
         let rows = self.materialized(rows)?;
         let column = |target: Target| {
             let column = target.value.expr.try_as_col().cloned().expect("a projected target is a column");
@@ -169,7 +169,7 @@ impl Binder {
         };
         let columns = rows.targets.into_iter().map(column).collect();
         let scope = Scope::of_item(name.to_owned(), None, columns, super::scope::ItemKind::Query);
-        Ok(Relation { order: rows.order, ..Relation::new(rows.plan, scope) })
+        Ok(ScopedPlan { order: rows.order, ..ScopedPlan::new(rows.plan, scope) })
     }
 
     /// Computes the select list. The plan then has its columns, under new names, followed by those of the order.

@@ -11,7 +11,7 @@ use crate::bind::clause::Level;
 use crate::bind::marker::{is_aggregate, is_set_function, is_window};
 use crate::bind::plan::{contains, selection};
 use crate::bind::scope::ItemKind;
-use crate::bind::{Binder, Clause, Relation, Target, refuse};
+use crate::bind::{Binder, Clause, ScopedPlan, Target, refuse};
 use crate::syntax::words::fold;
 
 /// The clauses after FROM, as expressions over its rows.
@@ -27,7 +27,7 @@ struct Clauses {
 impl Binder {
     pub(super) fn select(&mut self, select: &ast::Select, ending: Ending) -> Result<Rows> {
         refuse_foreign_clauses(select)?;
-        let Relation { mut plan, scope, order: input_order, mut conditions } = self.select_from(select)?;
+        let ScopedPlan { mut plan, scope, order: input_order, mut conditions } = self.select_from(select)?;
         let level = Level {
             windows: select.named_window.as_slice().into(),
             order: input_order.clone(),

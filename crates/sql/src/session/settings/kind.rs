@@ -5,7 +5,7 @@ use std::time::Duration;
 use bennu_pg::datetime::TimeZone;
 use bennu_pg::{Error, Result, bail, error};
 
-use crate::catalog::QualifiedName;
+use crate::syntax::QualifiedName;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {

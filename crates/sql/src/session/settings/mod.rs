@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bennu_pg::datetime::TimeZone;
+use bennu_pg::text::quote_identifier;
 use bennu_pg::{Error, Result, Type, bail, error};
 use bennu_store::{Durability, Isolation, Wait};
 use datafusion::common::ScalarValue;
@@ -18,7 +19,7 @@ use kind::Kind;
 pub use scopes::{Scope, Scopes};
 
 use super::Severity;
-use crate::catalog::{Role, quote_identifier};
+use crate::catalog::Role;
 
 /// The text of every setting, and beside it the typed form of those that take effect.
 #[derive(Clone, Debug)]

@@ -6,7 +6,8 @@ use sqlparser::tokenizer::Token;
 
 use super::pieces::Pieces;
 use super::{Alteration, ColumnName, Ddl, ObjectKind};
-use crate::catalog::{Privilege, QualifiedName};
+use crate::catalog::Privilege;
+use crate::syntax::QualifiedName;
 use crate::syntax::setting::{self, Setting};
 use crate::syntax::words::Words;
 

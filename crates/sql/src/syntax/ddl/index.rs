@@ -7,8 +7,8 @@ use sqlparser::tokenizer::Token;
 
 use super::pieces::Pieces;
 use super::{ColumnName, Ddl, TableOption, table};
-use crate::catalog::QualifiedName;
 use crate::error::IntoSql;
+use crate::syntax::QualifiedName;
 use crate::syntax::words::Words;
 
 #[derive(Clone, Debug)]

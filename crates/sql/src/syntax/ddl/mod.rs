@@ -29,7 +29,7 @@ pub use self::table::{
 };
 pub use self::view::CreateView;
 use super::words::Words;
-use crate::catalog::QualifiedName;
+use crate::syntax::QualifiedName;
 
 #[derive(Clone, Debug)]
 pub enum Ddl {

@@ -8,8 +8,8 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::ObjectKind;
-use crate::catalog::QualifiedName;
 use crate::error::IntoSql;
+use crate::syntax::QualifiedName;
 use crate::syntax::dialect::is_reserved;
 use crate::syntax::words::Words;
 

@@ -8,8 +8,8 @@ use sqlparser::parser::Parser;
 
 use super::Ddl;
 use super::pieces::Pieces;
-use crate::catalog::QualifiedName;
 use crate::error::IntoSql;
+use crate::syntax::QualifiedName;
 use crate::syntax::words::Words;
 
 #[derive(Clone, Debug)]

@@ -7,8 +7,9 @@ use sqlparser::tokenizer::Token;
 
 use super::pieces::Pieces;
 use super::{ColumnName, Ddl, SequenceOption, TableOption, sequence};
-use crate::catalog::{Identity, OnCommit, QualifiedName, ReferentialAction, Timing};
+use crate::catalog::{Identity, OnCommit, ReferentialAction, Timing};
 use crate::error::IntoSql;
+use crate::syntax::QualifiedName;
 use crate::syntax::words::Words;
 
 #[derive(Clone, Debug)]

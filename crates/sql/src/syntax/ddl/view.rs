@@ -7,8 +7,9 @@ use sqlparser::tokenizer::Token;
 
 use super::pieces::Pieces;
 use super::{ColumnDefinition, Ddl, TableOption, table};
-use crate::catalog::{CheckOption, QualifiedName};
+use crate::catalog::CheckOption;
 use crate::error::IntoSql;
+use crate::syntax::QualifiedName;
 use crate::syntax::words::Words;
 
 #[derive(Clone, Debug)]

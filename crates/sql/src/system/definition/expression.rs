@@ -17,7 +17,8 @@ use sqlparser::ast::{
 
 use super::type_name;
 use crate::bind::{Binder, Clause, Scope, type_of};
-use crate::catalog::{Expression, QualifiedName, Table, map_relation_names};
+use crate::catalog::{Expression, Table, map_relation_names};
+use crate::syntax::QualifiedName;
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
 use crate::system::viewer::Viewer;

@@ -4,7 +4,8 @@ use bennu_pg::Type::{Bool, Int4, NodeTree, Oid, Text};
 use bennu_pg::{Result, Routines, Type, bail};
 use sqlparser::ast::Expr;
 
-use crate::catalog::{QualifiedName, Relation};
+use crate::catalog::Relation;
+use crate::syntax::QualifiedName;
 use crate::syntax::parse_expression;
 use crate::system::definition::{Speller, Style, column_list, type_name};
 use crate::system::procedures::Procedure;

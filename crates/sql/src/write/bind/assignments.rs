@@ -6,8 +6,9 @@ use sqlparser::ast;
 
 use super::destination::{Destination, Names};
 use crate::bind::{Binder, Clause};
-use crate::catalog::{Column, ColumnDefault, Identity, Privilege, to_ident};
+use crate::catalog::{Column, ColumnDefault, Identity, Privilege};
 use crate::syntax::parse_query;
+use crate::syntax::to_ident;
 use crate::syntax::write::Assignment;
 use crate::write::rules::default_value;
 

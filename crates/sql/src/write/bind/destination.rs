@@ -14,7 +14,8 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast;
 
 use crate::bind::{Binder, Clause, OutputColumn, Scope, ScopeColumn, has_subquery};
-use crate::catalog::{CheckOption, DynamicColumn, Extent, Privilege, QualifiedName, Relation, Table, View};
+use crate::catalog::{CheckOption, DynamicColumn, Extent, Privilege, Relation, Table, View};
+use crate::syntax::QualifiedName;
 use crate::syntax::error::at;
 use crate::syntax::words::fold;
 use crate::syntax::write::{Action, Write};
