@@ -1,39 +1,27 @@
-//! Keeps a join from holding up other connections, or its own cancel.
+//! A nested loop tests one batch of its right side against all of its left without a pause, which may take minutes.
 //!
-//! A join can make any number of batches from one, so its output takes turns as a source's does. A nested loop is worse:
-//! it tests one batch of its right side against all of its left without a pause, which may take minutes. Smaller batches
-//! would make it several times slower. So a large one moves to a thread of its own, where nothing waits behind it, and
-//! its condition fails once nobody is left to read its rows.
+//! Smaller batches would make it several times slower. So a large one moves to a thread of its own, where nothing waits
+//! behind it, and its condition fails once nobody is left to read its rows.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow::datatypes::Field;
-use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Result, exec_err};
 use datafusion::execution::SendableRecordBatchStream as Batches;
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_expr::ScalarFunctionExpr;
+use datafusion::physical_plan::joins::NestedLoopJoinExec;
 use datafusion::physical_plan::joins::utils::JoinFilter;
-use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::stream::{EmptyRecordBatchStream, RecordBatchReceiverStreamBuilder};
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 
-use super::Node;
-use super::relay::relay;
-use crate::execute::{holding_thread, taking_turns};
+use crate::execute::holding_thread;
+use crate::optimize::physical::Node;
+use crate::optimize::physical::relay::relay;
 
 /// With fewer rows on its left, a loop tests about a million pairs at most between two pauses.
 const LARGE_LEFT_ROWS: usize = 128;
-
-pub(super) fn pace_joins(node: Node) -> Result<Transformed<Node>> {
-    let join = match node.downcast_ref::<NestedLoopJoinExec>() {
-        Some(join) => nested_loop(join)?,
-        None if node.is::<CrossJoinExec>() || node.is::<HashJoinExec>() => node,
-        None => return Ok(Transformed::no(node)),
-    };
-    Ok(Transformed::yes(relay("TurnsExec", join, |batches, _| taking_turns(batches))))
-}
 
 /// What the partitions of one nested loop share.
 #[derive(Default)]
@@ -62,7 +50,7 @@ impl Drop for Reader {
     }
 }
 
-fn nested_loop(join: &NestedLoopJoinExec) -> Result<Node> {
+pub(super) fn paced(join: &NestedLoopJoinExec) -> Result<Node> {
     let progress = Arc::<Progress>::default();
     let filter = join.filter().map(|filter| while_read(filter, progress.clone())).transpose()?;
     let left = counted(join.left().clone(), progress.clone());
