@@ -7,9 +7,9 @@ use crate::{Error, Result};
 
 /// The stack that each thread of the Tokio runtime needs for the deepest statement that Bennu accepts.
 ///
-/// Plans are walked recursively. Ordinary statements fit in Tokio's default of 2 MiB, but one nested a hundred deep may
-/// not, and an overflow ends the process. So set this if your program runs SQL that others write, and run that SQL in
-/// a spawned task. Only the pages that are touched cost memory.
+/// Plans are walked recursively. Ordinary statements fit in Tokio's default of 2 MiB, but in a debug build a sum of 240
+/// terms or a join of 100 tables does not, and an overflow ends the process. So set this if your program runs SQL that
+/// others write, and run that SQL in a spawned task. Only the pages that are touched cost memory.
 ///
 /// ```
 /// let runtime =

@@ -20,6 +20,7 @@ trials![
     a_doubtful_file_is_refused_with_its_place_and_the_flag_to_pass,
     a_new_table_gets_types_that_lose_nothing,
     a_new_table_takes_no_date_for_text_unasked,
+    a_total_is_pointed_out_and_a_row_of_nulls_is_kept,
     parquet_of_other_programs_loads_exactly_or_is_refused,
     nanoseconds_are_refused_until_they_may_be_rounded,
     int96_times_keep_their_years_and_their_nanoseconds,
@@ -48,7 +49,8 @@ async fn untidy_files_load_as_clean_ones_do() -> Outcome {
     let (desk, server, url) = served(PEOPLE).await?;
     let utf16 =
         "\u{feff}id\tfull name\tborn\r\n1\tZoë\t2001-04-03\r\n2\t\t\r\n".encode_utf16().flat_map(u16::to_le_bytes);
-    let cases: [(&str, &[u8], &[&str]); 9] = [
+    let cases: [(&str, &[u8], &[&str]); 10] = [
+        ("people.csv", "id,full_name,born,,\n1.0,Zoë,2001-04-03,,\n,,,,\n2.0,,\n,,\n".as_bytes(), &[]),
         ("people.csv", "id,full_name,born\n1,Zoë,2001-04-03\n2,,".as_bytes(), &[]),
         (
             "people.csv",
@@ -92,7 +94,9 @@ async fn untidy_files_load_as_clean_ones_do() -> Outcome {
 
 async fn a_doubtful_file_is_refused_with_its_place_and_the_flag_to_pass() -> Outcome {
     let (desk, server, url) = served(PEOPLE).await?;
-    let cases: [(&str, &[u8], [&str; 2]); 16] = [
+    let cases: [(&str, &[u8], [&str; 2]); 18] = [
+        ("people.csv", b"id,full_name,\n1,Ann,\n2,Bob,lost\n", ["line 3", "expected 2 fields"]),
+        ("people.csv", b"id\n1.0\n1.5\n", ["line 3, column id", "1.5"]),
         ("people.csv", b"id;full_name\n1;Ann\n", ["line 1", "--delimiter ';'"]),
         ("people.csv", b"\nStaff list\nid,full_name\n1,Ann\n", ["line 2", "--skip"]),
         ("people.csv", b"Staff,,\nid,full_name,born\n", ["line 1", "--skip"]),
@@ -161,6 +165,15 @@ async fn a_new_table_takes_no_date_for_text_unasked() -> Outcome {
     desk.run(&["load", "--create", "--date-format=%d/%m/%Y", "t.csv"]).await?.output();
     let rows = desk.sql("SELECT version, ratio * 2 AS ratio, day FROM t ORDER BY 2").await?;
     assert_eq!(rows, "version,ratio,day\n1.2.24,1,2024-04-03\n1.2.3,NaN,\n");
+    Ok(())
+}
+
+async fn a_total_is_pointed_out_and_a_row_of_nulls_is_kept() -> Outcome {
+    let desk = Desk::new()?;
+    desk.write("t.csv", "year,sold\n2023,1\n2024,2\n,\nTotal,3\n")?;
+    let warning = desk.run(&["load", "--create", "t.csv"]).await?.stderr;
+    assert!(warning.contains("becomes text") && warning.contains("line 5, column year"), "{warning}");
+    assert_eq!(desk.sql("TABLE t ORDER BY sold").await?, "year,sold\n2023,1\n2024,2\nTotal,3\n,\n");
     Ok(())
 }
 

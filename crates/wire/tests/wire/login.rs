@@ -6,8 +6,8 @@ use tokio_postgres::error::SqlState;
 use crate::peer::*;
 
 async fn guarded() -> Served {
-    let (served, mut peer) = Served::start().await;
-    assert_eq!(peer.ask("ALTER ROLE bennu PASSWORD 'phoenix'").await, "C:ALTER ROLE Z:I");
+    let served = Served::with(ServerOptions::default()).await;
+    assert_eq!(served.log_in().await.ask("ALTER ROLE bennu PASSWORD 'phoenix'").await, "C:ALTER ROLE Z:I");
     served
 }
 

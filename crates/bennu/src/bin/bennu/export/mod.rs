@@ -14,7 +14,6 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use self::parquet::ParquetWriter;
-pub use self::parquet::TYPE_KEY;
 use crate::files::{self, FileFormat, FileName};
 use crate::output::progress::{self, Extent};
 use crate::output::report::{self, Origin};

@@ -14,10 +14,8 @@ use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
+use crate::files::PARQUET_TYPE_KEY;
 use crate::output::Row;
-
-/// Under this key each field notes its SQL type, so that loading it makes the same column.
-pub const TYPE_KEY: &str = "bennu:type";
 
 /// Rows are handed to the writer once their text is this long.
 const BATCH_BYTES: usize = 4 << 20;
@@ -37,7 +35,7 @@ impl<'a> ParquetWriter<'a> {
         let (mut fields, mut builders) = (Vec::new(), Vec::new());
         for OutputColumn { name, ty, .. } in columns {
             let written = written_type(ty);
-            let noted = HashMap::from([(TYPE_KEY.to_owned(), ty.to_string())]);
+            let noted = HashMap::from([(PARQUET_TYPE_KEY.to_owned(), ty.to_string())]);
             fields.push(Field::new(name, without_views(written.arrow_type()), true).with_metadata(noted));
             builders.push(ColumnBuilder::new(&written, &session, 0));
         }

@@ -13,6 +13,9 @@ use tempfile::NamedTempFile;
 
 pub use self::name::{FileFormat, FileName};
 
+/// Under this key each field of an exported Parquet file notes its SQL type, so that loading it makes the same column.
+pub const PARQUET_TYPE_KEY: &str = "bennu:type";
+
 pub fn open(path: &Path) -> Result<File> {
     File::open(path).map_err(|cause| error!(UndefinedFile, "cannot read {}: {cause}", path.display()))
 }

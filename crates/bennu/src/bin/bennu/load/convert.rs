@@ -22,6 +22,11 @@ pub fn convert<'a>(field: &'a str, values: &Values, ty: &Type, reading: &Reading
         (Values::Written, _) if field.trim().is_empty() && !ty.is_string() => return Ok(None),
         _ => field.into(),
     };
+    // A data frame writes its integers so once one of them is missing.
+    if let Some(whole) = text.strip_suffix(".0").filter(|whole| ty.base().is_integer() && whole.parse::<i64>().is_ok())
+    {
+        return Ok(Some(whole.to_owned().into()));
+    }
     times::exact(text, ty, reading).map(Some)
 }
 

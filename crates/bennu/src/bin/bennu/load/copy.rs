@@ -8,8 +8,8 @@ use bennu_wire::Client;
 
 use super::convert::convert;
 use super::reading::Reading;
-use super::source::{Opened, Record, at_field};
-use super::table::Column;
+use super::source::{Opened, Record, Values, at_field};
+use super::table::{self, Column};
 
 /// Rows are sent in pieces of about this size.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -24,9 +24,16 @@ pub async fn send(
 ) -> Result<u64> {
     let names: Vec<_> = columns.iter().map(|column| quote_identifier(&column.name)).collect();
     let statement = format!("COPY {table} ({}) FROM STDIN (UPSERT)", names.join(", "));
+    // Spreadsheets save an empty row as a line of delimiters. Where a column needs a value, it can be nothing else.
+    let skips_empty_rows = matches!(file.values, Values::Written)
+        && reading.null.is_none()
+        && table::needs_a_value(client, table, columns).await?;
     client.begin_copy(&statement).await?;
     let (mut record, mut chunk, mut lines) = (Record::default(), Vec::new(), LineNumbers::default());
     while file.source.read(&mut record)? {
+        if skips_empty_rows && record.fields().all(|field| field.is_none()) {
+            continue;
+        }
         lines.push(record.line);
         for (index, (field, column)) in record.fields().zip(columns).enumerate() {
             let text = field.map(|field| convert(field, &file.values, &column.ty, reading)).transpose();

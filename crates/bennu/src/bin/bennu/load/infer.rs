@@ -8,6 +8,7 @@ use bennu_sql::pg::{Result, Type, error};
 use super::convert::unquoted;
 use super::source::{Opened, Record, Values, at_field};
 use super::times::{DATE_FORMAT_HINT, looks_like_date, read_moment};
+use crate::output::report;
 
 /// Other programs' spellings of NULL. One of these among numbers or dates is asked about, and not made text.
 const LIKELY_NULLS: [&str; 9] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N", "nan"];
@@ -38,6 +39,10 @@ struct Evidence {
     likely_null: Option<(String, u64)>,
     /// The first value that looks like a date in a form that was not named, and its line.
     likely_date: Option<(String, u64)>,
+    /// How many more of its values are numbers than are not.
+    lead_of_numbers: i64,
+    /// The line of the first that is not.
+    first_non_number: Option<u64>,
 }
 
 pub fn types(file: &mut Opened, date_format: Option<&str>) -> Result<Vec<Type>> {
@@ -47,6 +52,9 @@ pub fn types(file: &mut Opened, date_format: Option<&str>) -> Result<Vec<Type>> 
     let (mut columns, mut record) = (vec![Evidence::default(); file.names.len()], Record::default());
     while file.source.read(&mut record)? {
         for (column, field) in columns.iter_mut().zip(record.fields()) {
+            if let Some(text) = field.map(str::trim).filter(|text| !text.is_empty()) {
+                column.count(text, record.line);
+            }
             let kind = match (field, &file.values) {
                 (None, _) => continue,
                 _ if column.kind == Some(Kind::Text) => continue,
@@ -70,6 +78,15 @@ pub fn types(file: &mut Opened, date_format: Option<&str>) -> Result<Vec<Type>> 
 }
 
 impl Evidence {
+    fn count(&mut self, text: &str, line: u64) {
+        if text.parse::<f64>().is_ok() {
+            self.lead_of_numbers += 1;
+        } else {
+            self.lead_of_numbers -= 1;
+            self.first_non_number.get_or_insert(line);
+        }
+    }
+
     fn into_type(self, name: &str) -> Result<Type> {
         if let (Some((text, line)), None | Some(Kind::Date | Kind::Timestamp | Kind::Timestamptz)) =
             (self.likely_date, self.kind)
@@ -79,7 +96,14 @@ impl Evidence {
             return Err(at_field(doubt.with_hint(hint), line, name));
         }
         let ty = match self.kind.unwrap_or(Kind::Text) {
-            Kind::Text => return Ok(Type::Text),
+            Kind::Text => {
+                // A line of totals, or one spoilt cell, would otherwise go unnoticed.
+                if let Some(line) = self.first_non_number.filter(|_| self.lead_of_numbers > 0) {
+                    let warning = error!(Warning, "a value is not a number, as most are, so the column becomes text");
+                    report::print("WARNING", &at_field(warning, line, name), None);
+                }
+                return Ok(Type::Text);
+            }
             Kind::Bool => Type::Bool,
             Kind::Integer | Kind::LongInteger => Type::Int8,
             Kind::Float => Type::Float8,

@@ -44,6 +44,16 @@ pub async fn describe(client: &mut Client, table: &str) -> Result<Option<Vec<Col
     Ok(Some(columns.chain([Column { name: "_ts".to_owned(), ty: Type::Timestamptz }]).collect()))
 }
 
+/// Whether any of these columns is NOT NULL.
+pub async fn needs_a_value(client: &mut Client, table: &str, columns: &[Column]) -> Result<bool> {
+    let names: Vec<_> = columns.iter().map(|column| quote_literal(&column.name)).collect();
+    let (table, names) = (quote_literal(table), names.join(", "));
+    let sql = format!(
+        "SELECT 1 FROM pg_catalog.pg_attribute WHERE attrelid = {table}::regclass AND attnotnull AND attname IN ({names})"
+    );
+    Ok(client.ask(&sql).await?.is_some())
+}
+
 /// The columns of a new table for the file.
 pub fn new_columns(file: &Opened, types: Vec<Type>) -> Result<Vec<Column>> {
     if let Some((line, number)) = file.header_line.zip(file.names.iter().find(|name| looks_like_data(name))) {

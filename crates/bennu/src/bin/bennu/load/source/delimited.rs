@@ -22,6 +22,8 @@ pub struct Delimited {
     null: String,
     /// Empty while the header is read.
     names: Vec<String>,
+    /// How many delimiters follow the last name, as where a spreadsheet saves empty columns.
+    padding: usize,
     field: Vec<u8>,
     records_read: u64,
     /// Whether the last byte was a carriage return, so that a line feed now begins no further line.
@@ -43,6 +45,7 @@ impl Delimited {
             has_quotes: !reading.no_quotes,
             null: reading.null.clone().unwrap_or_default(),
             names: reading.columns.clone(),
+            padding: 0,
             field: vec![0; 1024],
             records_read: 0,
             after_return: false,
@@ -63,6 +66,10 @@ impl Delimited {
             ));
         }
         self.names = header.fields().map(|name| name.unwrap_or(&self.null).trim().to_owned()).collect();
+        // One name alone before them is likelier a title.
+        if let Some(last @ 1..) = self.names.iter().rposition(|name| !name.is_empty()) {
+            self.padding = self.names.drain(last + 1..).len();
+        }
         if let Some(place) = self.names.iter().position(String::is_empty) {
             let nameless = error!(BadCopyFileFormat, "column {} of the header has no name", place + 1);
             let hint = format!("{HEADER_HINT} To replace the header, pass both.");
@@ -172,7 +179,11 @@ impl Source for Delimited {
         }
         self.records_read += 1;
         let (found, expected) = (record.fields().len(), self.names.len());
-        if found == expected {
+        let is_padded = found > expected
+            && found <= expected + self.padding
+            && record.fields().skip(expected).all(|field| field.is_none_or(str::is_empty));
+        if found == expected || is_padded {
+            record.truncate(expected);
             return Ok(true);
         }
         let mut error = error!(BadCopyFileFormat, "expected {expected} fields, but the line has {found}");

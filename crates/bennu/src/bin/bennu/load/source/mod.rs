@@ -67,6 +67,10 @@ impl Record {
         self.fields.push(field.map(|_| start..self.text.len()));
     }
 
+    fn truncate(&mut self, field_count: usize) {
+        self.fields.truncate(field_count);
+    }
+
     pub fn fields(&self) -> impl ExactSizeIterator<Item = Option<&str>> {
         self.fields.iter().map(|range| range.clone().map(|range| &self.text[range]))
     }

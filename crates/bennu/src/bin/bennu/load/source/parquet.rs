@@ -13,7 +13,7 @@ use parquet::basic::ConvertedType;
 
 use super::int96;
 use super::{Opened, Record, Source, Values};
-use crate::export::TYPE_KEY;
+use crate::files::PARQUET_TYPE_KEY;
 use crate::output::progress::{self, Extent};
 
 pub struct Parquet {
@@ -118,7 +118,7 @@ fn own_type(field: &Field) -> Result<Type> {
 
 /// The type that `bennu export` noted for the column.
 fn exported_type(field: &Field) -> Option<Type> {
-    Type::parse(field.metadata().get(TYPE_KEY)?).ok()
+    Type::parse(field.metadata().get(PARQUET_TYPE_KEY)?).ok()
 }
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {
