@@ -52,5 +52,8 @@ pub use {arrow, datafusion};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/embedding.md")]
-struct Manual;
+struct Embedding;

@@ -28,7 +28,7 @@ pub async fn wrong(page: &Page) -> Outcome<Vec<Fault>> {
             let answer = lines(&link.send(&example.sql, &example.copy_data).await);
             if !agree(&example.shown, &answer) {
                 let comment: String = answer.iter().map(|line| format!("\n-- {line}")).collect();
-                let what = format!("the answer, of {} lines, is not as shown:\n{}{comment}", answer.len(), example.sql);
+                let what = format!("the page should read:\n{}{comment}", example.sql);
                 faults.push(Fault { line: example.line, what });
             }
         }
