@@ -38,7 +38,7 @@ pub struct ServerOptions {
 }
 
 impl ServerOptions {
-    /// With [`EXTRA_SOCKETS`] and the store's files, this fits the usual allowance of 1,024 file descriptors.
+    /// With `EXTRA_SOCKETS` and the store's files, this fits the usual allowance of 1,024 file descriptors.
     pub const DEFAULT_MAX_CONNECTIONS: usize = 500;
 }
 
