@@ -42,6 +42,7 @@ mod transaction;
 
 pub use connection::Connection;
 pub use database::Database;
+#[doc(no_inline)]
 pub use datafusion::common::ScalarValue;
 pub use error::{Error, Result};
 pub use options::{Options, THREAD_STACK_BYTES};
