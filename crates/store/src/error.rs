@@ -49,7 +49,7 @@ pub enum Error {
     // Call the operator.
     #[error("the data folder {} is in use by another process", .path.display())]
     FolderInUse { path: PathBuf },
-    #[error("the data folder has format {found}, but this version of Bennu reads only format {supported}")]
+    #[error("the data has format {found}, but this version of Bennu reads only format {supported}")]
     UnknownFormat { found: u32, supported: u32 },
     #[error("{what} is damaged: {why}")]
     Corrupt { table: Option<TableId>, what: String, why: String },

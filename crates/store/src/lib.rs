@@ -10,7 +10,7 @@
 //!    read      upkeep             views and scans; checkpoints, compaction and recovery
 //! ```
 //!
-//! [`value`], [`rowkey`] and [`column`] are the stored forms of what these pass around.
+//! [`value`], [`rowkey`] and [`mod@column`] are the stored forms of what these pass around.
 
 pub mod column;
 mod commit;

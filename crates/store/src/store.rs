@@ -54,11 +54,10 @@ impl Store {
     pub fn open_on(disk: Arc<dyn Disk>, options: Options) -> Result<Self> {
         let objects = Arc::new(Objects::new(disk));
         let recovered = upkeep::recover(&objects)?;
-        let (log, queue) = Log::new(recovered.snapshot, recovered.tail);
         let shared = Shared {
             cache: BlockCache::new(options.cache_bytes),
             clock: CommitClock::open(options.clock.clone(), objects.clone(), recovered.clock)?,
-            log,
+            log: Log::new(recovered.head, recovered.tail),
             counters: Counters::new(recovered.counters),
             locks: Locks::default(),
             large_writers: LargeWriters::default(),
@@ -68,7 +67,7 @@ impl Store {
             options,
         };
         let open = Open { shared: Arc::new(shared), threads: Mutex::default() };
-        open.spawn("bennu-log", move |shared| shared.write_log(&queue))?;
+        open.spawn("bennu-log", Shared::write_log)?;
         if open.shared.options.background_work {
             open.spawn("bennu-flush", Shared::flush_when_due)?;
             open.spawn("bennu-compact", Shared::compact_when_due)?;

@@ -6,7 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
-use bennu_pg::{CastContext, Result, cast_array};
+use bennu_pg::{CastContext, Result, cast_array, comparable_array, error};
 use bennu_store::RowLock;
 
 use super::children::{Children, Found, require_childless};
@@ -18,7 +18,7 @@ use super::rules::{Rules, default_value};
 use super::storage::require_unchanged;
 use super::writer::RowWriter;
 use crate::catalog::{Oid, ReferentialAction};
-use crate::execute::Execution;
+use crate::execute::{Execution, evaluate_constant};
 
 #[derive(Default)]
 pub(super) struct Duties {
@@ -131,6 +131,7 @@ impl Duties {
         let mode = if deletes { RowLock::Update } else { RowLock::NoKeyUpdate };
         while let Some(Found { mut locked, rows, parents }) = children.next(mode).await? {
             rows.positions.iter().try_for_each(|&position| require_unchanged(locked.state(position), execution))?;
+            require_own_tenant(&link, &rows, execution)?;
             if deletes {
                 writer.delete(&mut locked, rows).await?;
             } else {
@@ -156,6 +157,19 @@ impl Duties {
         self.children.insert(child.oid(), rules.clone());
         Ok(rules)
     }
+}
+
+/// A table that tenants share may have children in every tenant. An action may change only those of the connection's.
+fn require_own_tenant(link: &Link, children: &Rows, execution: &Execution) -> Result<()> {
+    let Some((position, tenant)) = execution.binder().tenant_of(&link.child.table)? else { return Ok(()) };
+    let own = comparable_array(&tenant.ty, &evaluate_constant(&tenant.expr)?.to_array()?)?;
+    let same = sameness(&[comparable_array(&tenant.ty, &children.columns[position])?], &[own])?;
+    if (0..children.len()).all(|row| same(row, 0)) {
+        return Ok(());
+    }
+    let (name, parent) = (&link.name, link.parent.name());
+    Err(error!(InsufficientPrivilege, "foreign key \"{name}\" would change rows of another tenant")
+        .with_hint(format!("Change table \"{parent}\" on a connection that has no tenant.")))
 }
 
 /// What an action assigns to the children of these parents, one for each.

@@ -1,213 +1,174 @@
 //! The commit log, and the thread that writes it.
 //!
-//! The thread takes all the transactions that are waiting, gives each its time, writes them as one record, syncs once,
-//! publishes a snapshot that includes them, frees their locks, and answers.
+//! The thread takes all the commits that have been staged, writes them as one record, syncs once, publishes the
+//! snapshot that includes them, frees their locks, and answers.
 //!
-//! Invariant: the [`Tail`] is locked from the moment that a commit gets its time until it is published. So whoever holds
-//! that lock sees every commit that the clock has passed, and is alone in publishing snapshots.
+//! Invariant: a group is taken from the [`Head`], written and published under the [`Tail`]'s lock, which is taken first.
+//! So whoever holds both and finds no group sees every commit that the clock has passed, and is alone in publishing.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
-use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::oneshot;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::{Change, Commit, CounterId, ReadSet, Record, Storage};
+use super::staging::Group;
+use super::{Durability, Head, Record};
+use crate::Result;
 use crate::disk::{Note, ObjectId, Objects, Space};
-use crate::layer::{Reach, Run};
-use crate::lock::TransactionId;
 use crate::store::Shared;
 use crate::table::Snapshot;
-use crate::{Error, Result};
 
 /// How long a deferred commit may stay unsynced.
 const DEFERRAL: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Durability {
-    /// The commit returns once it is on disk.
-    Synced,
-    /// The commit returns at once, and is synced moments later. A crash may lose it, but only whole.
-    Deferred,
-}
-
-/// A transaction that asks to commit. Its runs are already synced.
-pub(crate) struct Submission {
-    pub transaction: TransactionId,
-    pub durability: Durability,
-    pub changes: Vec<Change>,
-    pub dropped_counters: Vec<CounterId>,
-    pub reads: Option<Arc<ReadSet>>,
-    pub answer: oneshot::Sender<Result<()>>,
-}
-
 pub(crate) struct Log {
     published: ArcSwap<Snapshot>,
+    pub(super) head: Mutex<Head>,
+    /// Wakes the thread when the head has a group, or closes.
+    pub(super) staged: Condvar,
     tail: Mutex<Tail>,
-    /// `None` stops the thread.
-    queue: Sender<Option<Submission>>,
 }
 
-/// The end of the log.
-#[derive(Default)]
+/// The end of the log on disk.
 pub(crate) struct Tail {
     pub last_record: u64,
     /// Later records hold only deferred commits.
     pub synced_record: u64,
-    /// The runs named by records that no checkpoint covers. Recovery would open them, so they must not be freed.
-    pub runs: Vec<Run>,
-    /// What those records added to the memstores, and their own length.
-    pub bytes: usize,
+}
+
+/// Holds off commits. Every one that has its time is published, or has failed.
+pub(crate) struct Pause<'a> {
+    log: &'a Log,
+    pub head: MutexGuard<'a, Head>,
+    pub tail: MutexGuard<'a, Tail>,
 }
 
 impl Log {
-    pub fn new(snapshot: Snapshot, tail: Tail) -> (Self, Receiver<Option<Submission>>) {
-        let (queue, receiver) = mpsc::channel();
-        (Self { published: ArcSwap::from_pointee(snapshot), tail: Mutex::new(tail), queue }, receiver)
+    pub fn new(head: Head, tail: Tail) -> Self {
+        let published = ArcSwap::from_pointee(head.snapshot.clone());
+        Self { published, head: Mutex::new(head), staged: Condvar::new(), tail: Mutex::new(tail) }
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
         self.published.load_full()
     }
 
-    /// A snapshot of every commit that has been given its time.
-    pub fn settled_snapshot(&self) -> Arc<Snapshot> {
-        let _tail = self.tail();
-        self.snapshot()
-    }
-
     /// The newest snapshot, unless a commit is on its way into the next.
-    pub fn try_settled_snapshot(&self) -> Option<Arc<Snapshot>> {
-        self.tail.try_lock().map(|_tail| self.snapshot())
+    pub fn try_complete_snapshot(&self) -> Option<Arc<Snapshot>> {
+        let (_tail, head) = (self.tail.try_lock()?, self.head.try_lock()?);
+        head.group.submissions.is_empty().then(|| self.snapshot())
     }
 
-    /// Waits for the commits that are under way, and holds off others.
+    pub fn head(&self) -> MutexGuard<'_, Head> {
+        self.head.lock()
+    }
+
     pub fn tail(&self) -> MutexGuard<'_, Tail> {
         self.tail.lock()
     }
 
-    /// Publishes a changed copy of the newest snapshot.
-    pub fn publish<T>(&self, _held: &mut Tail, change: impl FnOnce(&mut Snapshot) -> T) -> T {
-        let mut next = Snapshot::clone(&self.published.load());
-        let result = change(&mut next);
-        self.published.store(Arc::new(next));
-        result
+    /// Refuses further commits, and lets the thread end once it has synced those that are staged.
+    pub fn stop(&self) {
+        self.head().is_closed = true;
+        self.staged.notify_one();
     }
 
-    pub fn stop(&self) {
-        // This fails only if the thread has already gone.
-        let _ = self.queue.send(None);
+    fn wait_for_group(&self, deadline: Option<Instant>) {
+        let is_idle = |head: &mut Head| head.group.submissions.is_empty() && !head.is_closed;
+        match deadline {
+            Some(deadline) => drop(self.staged.wait_while_until(&mut self.head(), is_idle, deadline)),
+            None => self.staged.wait_while(&mut self.head(), is_idle),
+        }
     }
 }
 
-impl Shared {
-    pub fn submit(&self, submission: Submission) {
-        if let Err(mpsc::SendError(Some(refused))) = self.log.queue.send(Some(submission)) {
-            self.answer(refused, Err(Error::Closed));
-        }
-    }
-
-    /// Ends the transaction.
-    pub fn answer(&self, submission: Submission, outcome: Result<()>) {
-        self.locks.release(submission.transaction);
-        // The caller may have stopped listening.
-        let _ = submission.answer.send(outcome);
-    }
-
-    /// The log's thread.
-    pub fn write_log(&self, queue: &Receiver<Option<Submission>>) {
-        let mut sync_due: Option<Instant> = None;
-        let mut stopping = false;
-        while !stopping {
-            let first = match sync_due {
-                Some(due) => queue.recv_timeout(due.saturating_duration_since(Instant::now())),
-                None => queue.recv().map_err(RecvTimeoutError::from),
-            };
-            self.wait_for_room();
-            let mut group = Vec::new();
-            for message in first.into_iter().chain(queue.try_iter()) {
-                stopping |= message.is_none();
-                group.extend(message);
-            }
-            let sync = stopping
-                || sync_due.is_some_and(|due| due <= Instant::now())
-                || group.iter().any(|submission| submission.durability == Durability::Synced);
-            sync_due = if sync { None } else { sync_due.or(Some(Instant::now() + DEFERRAL)) };
-            self.commit_group(group, sync);
-        }
-    }
-
-    fn commit_group(&self, group: Vec<Submission>, sync: bool) {
-        let mut tail = self.log.tail();
-        let (mut commits, mut accepted) = (Vec::with_capacity(group.len()), Vec::with_capacity(group.len()));
-        for mut submission in group {
-            let reads = submission.reads.take();
-            match reads
-                .map_or(Ok(()), |reads| reads.validate(&self.log.snapshot(), &commits, &self.reader(Reach::Disk)))
-            {
-                Ok(()) => {
-                    commits.push(Commit { time: self.clock.tick(), changes: std::mem::take(&mut submission.changes) });
-                    accepted.push(submission);
-                }
-                Err(error) => self.answer(submission, Err(error)),
-            }
-        }
-        // Runs that came or went are worth a checkpoint: compaction starts from one, and space is freed by one.
-        let moves_runs = commits.iter().flat_map(|commit| &commit.changes).any(|change| {
-            let had_runs = || self.log.snapshot().table(change.table).is_ok_and(|table| table.runs().next().is_some());
-            !change.runs.is_empty() || change.storage != Storage::Kept && had_runs()
-        });
-        let dropped = accepted.iter().flat_map(|submission| submission.dropped_counters.iter().copied());
-        let outcome = if commits.is_empty() && !self.counters.any_unlogged() {
-            let record = tail.last_record;
-            if sync { tail.sync(record, &self.objects) } else { Ok(()) }
-        } else {
-            self.append(Record { commits, counters: self.counters.take_unlogged(dropped) }, sync, &mut tail)
-        };
-        if moves_runs || tail.bytes >= self.options.memstore_bytes {
-            self.upkeep.ask_for_checkpoint();
-        }
-        MutexGuard::unlock_fair(tail);
-        if let Err(error) = &outcome {
-            self.objects.refuse_writes(error);
-        }
-        accepted.into_iter().for_each(|submission| self.answer(submission, outcome.clone()));
-    }
-
-    fn append(&self, record: Record, sync: bool, tail: &mut Tail) -> Result<()> {
-        let bytes = postcard::to_stdvec(&record)?;
-        self.objects.write_document(Space::Log, ObjectId(tail.last_record + 1), &bytes)?;
-        if sync {
-            tail.sync(tail.last_record + 1, &self.objects)?;
-        }
-        let mut next = Snapshot::clone(&self.log.published.load());
-        tail.advance(record.commits, &mut next)?;
-        self.log.published.store(Arc::new(next));
-        Ok(())
+impl Pause<'_> {
+    /// Publishes a changed copy of the newest snapshot.
+    pub fn publish(&mut self, change: impl FnOnce(&mut Snapshot)) -> Arc<Snapshot> {
+        self.head.snapshot = Snapshot::clone(&self.log.published.load());
+        change(&mut self.head.snapshot);
+        self.log.published.store(Arc::new(self.head.snapshot.clone()));
+        self.log.snapshot()
     }
 }
 
 impl Tail {
-    /// What sled keeps for a record beyond its contents. It makes records without rows count towards a checkpoint.
-    const RECORD_BYTES: usize = 64;
-
     /// Syncs the log, which ends with `record`, and only then notes that it does. So the note is never ahead.
     pub fn sync(&mut self, record: u64, objects: &Objects) -> Result<()> {
         objects.sync(Space::Log)?;
         self.synced_record = record;
         objects.write_number(Note::Synced, record)
     }
+}
 
-    /// Takes in the commits of the next record.
-    pub fn advance(&mut self, commits: Vec<Commit>, snapshot: &mut Snapshot) -> Result<()> {
-        self.last_record += 1;
-        self.bytes += Self::RECORD_BYTES;
-        for commit in commits {
-            self.runs.extend(commit.runs().cloned());
-            self.bytes += commit.apply(snapshot)?;
+impl Shared {
+    /// The log's thread.
+    pub fn write_log(&self) {
+        let (mut sync_due, mut is_closed) = (None, false);
+        while !is_closed {
+            self.log.wait_for_group(sync_due);
+            let mut tail = self.log.tail();
+            let (group, snapshot);
+            {
+                let mut head = self.log.head();
+                (group, snapshot, is_closed) = (std::mem::take(&mut head.group), head.snapshot.clone(), head.is_closed);
+            }
+            let sync = is_closed
+                || sync_due.is_some_and(|due| due <= Instant::now())
+                || group.submissions.iter().any(|submission| submission.durability == Durability::Synced);
+            let outcome = self.write_group(&group, snapshot, sync, &mut tail);
+            let owes_sync = outcome.is_ok() && tail.synced_record < tail.last_record;
+            sync_due = owes_sync.then(|| sync_due.unwrap_or_else(|| Instant::now() + DEFERRAL));
+            MutexGuard::unlock_fair(tail);
+            self.answer_group(group, &outcome);
+        }
+    }
+
+    /// Finishes the commits that are under way, and holds off others. Blocks.
+    pub fn pause_commits(&self) -> Pause<'_> {
+        let (mut tail, mut head) = (self.log.tail(), self.log.head());
+        if !head.group.submissions.is_empty() {
+            let group = std::mem::take(&mut head.group);
+            let outcome = self.write_group(&group, head.snapshot.clone(), true, &mut tail);
+            self.answer_group(group, &outcome);
+        }
+        Pause { log: &self.log, head, tail }
+    }
+
+    /// A snapshot of every commit that has been given its time. Blocks.
+    pub fn complete_snapshot(&self) -> Arc<Snapshot> {
+        let _pause = self.pause_commits();
+        self.log.snapshot()
+    }
+
+    /// `snapshot` is the head's, as the group left it.
+    fn write_group(&self, group: &Group, snapshot: Snapshot, sync: bool, tail: &mut Tail) -> Result<()> {
+        let mut write = || {
+            let has_record = !group.submissions.is_empty() || self.counters.any_unlogged();
+            let last_record = tail.last_record + u64::from(has_record);
+            if has_record {
+                let dropped = group.submissions.iter().flat_map(|submission| &submission.dropped_counters);
+                let record = Record::encode(&self.counters.take_unlogged(dropped.copied()), &group.encoded_commits)?;
+                self.objects.write_document(Space::Log, ObjectId(last_record), &record)?;
+            }
+            if sync {
+                tail.sync(last_record, &self.objects)?;
+            }
+            Ok(last_record)
+        };
+        tail.last_record = write().inspect_err(|error| self.objects.refuse_writes(error))?;
+        // Without a record, nothing has shown that the head is free of commits that failed.
+        if !group.submissions.is_empty() {
+            self.log.published.store(Arc::new(snapshot));
         }
         Ok(())
+    }
+
+    fn answer_group(&self, group: Group, outcome: &Result<()>) {
+        group.submissions.into_iter().for_each(|submission| self.answer(submission, outcome.clone()));
+        if group.needs_checkpoint {
+            self.upkeep.ask_for_checkpoint();
+        }
     }
 }

@@ -1,15 +1,25 @@
-//! Commits: their times, their records in the log, and the one thread that orders, syncs and publishes them.
+//! Commits: their times, their records in the log, and their way from a transaction to a snapshot.
+//!
+//! ```text
+//! each committer, in turn    validate -> take a time -> join the group -> write the memstores      staging
+//! the log's thread           write the group as one record -> sync -> publish -> free locks, answer      log
+//! ```
+//!
+//! The two overlap: while one group waits for the disk, the next is staged. Staged rows are already in the memstores,
+//! but no reader sees their times until the snapshot that has them is published.
 
 mod clock;
 mod counters;
 mod log;
 mod record;
+mod staging;
 mod validation;
 
 pub(crate) use clock::CommitClock;
 pub use counters::{Counter, CounterId};
 pub(crate) use counters::{CounterValues, Counters};
-pub use log::Durability;
-pub(crate) use log::{Log, Submission, Tail};
+pub(crate) use log::{Log, Tail};
 pub(crate) use record::{Change, Commit, Record, Storage};
+pub use staging::Durability;
+pub(crate) use staging::{Head, Submission};
 pub(crate) use validation::{ReadSet, Validators};

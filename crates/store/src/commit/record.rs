@@ -1,6 +1,10 @@
 //! What the log holds: one record for each group of commits.
 //!
-//! A commit that has just been synced and one that recovery has read back take the same way into a snapshot,
+//! ```text
+//! record := counters | { commit }
+//! ```
+//!
+//! A commit that is being staged and one that recovery has read back take the same way into a snapshot,
 //! [`Commit::apply`]. The types are generic only in how they name a run: by itself, or by its address on disk.
 
 use std::sync::Arc;
@@ -13,10 +17,9 @@ use crate::layer::{Layer, Run, RunAddress, Write};
 use crate::table::{Definition, Snapshot, Table};
 use crate::{Error, Result, TableId, Timestamp};
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Record<R = Run> {
-    pub commits: Vec<Commit<R>>,
+pub(crate) struct Record {
     pub counters: CounterValues,
+    pub commits: Vec<Commit<RunAddress>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,7 +51,29 @@ pub(crate) enum Storage {
     Dropped,
 }
 
+impl Record {
+    /// `commits` were each appended by [`Commit::encode`].
+    pub fn encode(counters: &CounterValues, commits: &[u8]) -> Result<Vec<u8>> {
+        Ok([&postcard::to_stdvec(counters)?, commits].concat())
+    }
+
+    pub fn decode(bytes: &[u8]) -> postcard::Result<Self> {
+        let (counters, mut rest) = postcard::take_from_bytes(bytes)?;
+        let mut commits = Vec::new();
+        while !rest.is_empty() {
+            let commit;
+            (commit, rest) = postcard::take_from_bytes(rest)?;
+            commits.push(commit);
+        }
+        Ok(Self { counters, commits })
+    }
+}
+
 impl Commit {
+    pub fn encode(&self, out: &mut Vec<u8>) -> Result<()> {
+        Ok(postcard::to_io(self, out).map(drop)?)
+    }
+
     /// Returns the bytes that it added to memstores. Earlier snapshots share those, but do not see the commit's time.
     pub fn apply(self, snapshot: &mut Snapshot) -> Result<usize> {
         let (time, mut bytes) = (self.time, 0);

@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::{Commit, Log, Storage};
+use super::Log;
 use crate::layer::{Reader, Stack, Window};
 use crate::read::{Count, Plan};
 use crate::rowkey::Span;
@@ -54,25 +54,15 @@ impl ReadSet {
         }
     }
 
-    /// `unpublished` are the commits that follow `newest`, and share this one's record.
-    pub fn validate(&self, newest: &Snapshot, unpublished: &[Commit], reader: &Reader) -> Result<()> {
+    /// `newest` has every commit before this one, published or not.
+    pub fn validate(&self, newest: &Snapshot, reader: &Reader) -> Result<()> {
         let since = self.snapshot.through;
         let tables = std::mem::take(&mut *self.spans.lock());
         for (id, spans) in tables.into_iter().filter(|(id, _)| self.snapshot.tables.contains_key(id)) {
-            let spans = Span::normalize(spans);
-            let was_read = |key: &[u8]| {
-                spans.get(spans.partition_point(|span| span.ends_before(key))).is_some_and(|span| span.contains(key))
-            };
-            let mut changes = unpublished.iter().flat_map(|commit| &commit.changes).filter(|change| change.table == id);
             let table = newest.table(id).map_err(|_| Error::NotSerializable)?;
             if table.definition.history_from > since
-                || changes.any(|change| {
-                    change.storage != Storage::Kept
-                        || !change.runs.is_empty()
-                        || change.writes.iter().any(|write| was_read(&write.key))
-                })
                 || table.last_commit(newest.through) > since
-                    && any_change(table.stack(id, newest.through), spans, since, reader)?
+                    && any_change(table.stack(id, newest.through), Span::normalize(spans), since, reader)?
             {
                 return Err(Error::NotSerializable);
             }

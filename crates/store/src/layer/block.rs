@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::column::Summary;
 use crate::disk::Extent;
-use crate::table::Blob;
+use crate::rowkey::Rowkey;
 use crate::time::TimeBounds;
 use crate::{ColumnId, Result, TableSpec, Timestamp};
 
@@ -84,8 +84,8 @@ impl RowTimes {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Block {
     pub rows: usize,
-    pub first_key: Blob,
-    pub last_key: Blob,
+    pub first_key: Rowkey,
+    pub last_key: Rowkey,
     pub times: RowTimes,
     /// One for each of the section's parts.
     pub extents: Vec<Extent>,

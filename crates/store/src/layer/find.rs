@@ -5,7 +5,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 use arrow::array::ArrayRef;
 
-use super::{BlockRows, Layer, MemoryRow, Reader, Section, Selection, Stack};
+use super::{BlockRows, Layer, MemoryRow, Place, Reader, Run, Section, Selection, Stack};
 use crate::column::{KeyHash, Summary};
 use crate::table::Row;
 use crate::value::Datum;
@@ -56,8 +56,42 @@ impl Found {
 }
 
 impl Stack {
-    pub fn find(&self, key: &[u8], reader: &Reader) -> Result<Found> {
-        self.find_hashed(key, KeyHash::of(key), reader)
+    /// Where the last write of each key is. Neighbouring keys cost least in ascending order.
+    pub fn find(&self, keys: &[(&[u8], KeyHash)], reader: &Reader) -> Result<Vec<Found>> {
+        let mut found = vec![Found::Nothing; keys.len()];
+        for (layer, contents) in self.layers.iter().enumerate().rev() {
+            let mut sought =
+                keys.iter().zip(&mut found).filter(|(_, found)| matches!(found, Found::Nothing)).peekable();
+            match contents {
+                _ if sought.peek().is_none() => break,
+                Layer::Memory(memstore) => memstore.find(sought.map(|((key, _), found)| (*key, found)), self.sight),
+                Layer::Run(run) => self.find_in_run(run, layer, sought, reader)?,
+            }
+        }
+        Ok(found)
+    }
+
+    fn find_in_run<'a>(
+        &self,
+        run: &Run,
+        layer: usize,
+        sought: impl Iterator<Item = (&'a (&'a [u8], KeyHash), &'a mut Found)>,
+        reader: &Reader,
+    ) -> Result<()> {
+        let mut last: Option<Place> = None;
+        for (&(key, hash), found) in sought {
+            if !last.as_mut().is_some_and(|place| place.step_to(key)) {
+                if !run.may_contain(hash) {
+                    continue;
+                }
+                last = run.locate(Section::Current, key, self.spec(), reader)?;
+            }
+            *found = match &last {
+                Some(place) => Found::InRun { layer, block: place.block, position: place.position },
+                None => run.shadow(key, self.spec(), reader)?.map_or(Found::Nothing, Found::Deleted),
+            };
+        }
+        Ok(())
     }
 
     /// The traces of those of some labelled, distinct keys that have one, in no order. Each block is visited once.
@@ -66,9 +100,13 @@ impl Stack {
         keys: impl Iterator<Item = (usize, &'a [u8], KeyHash)>,
         reader: &Reader,
     ) -> Result<Vec<(usize, Trace)>> {
-        let (mut traces, mut rows) = (Vec::new(), Vec::new());
-        for (label, key, hash) in keys.take_while(|_| !self.layers.is_empty()) {
-            match self.find_hashed(key, hash, reader)? {
+        if self.layers.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (labels, keys): (Vec<_>, Vec<_>) = keys.map(|(label, key, hash)| (label, (key, hash))).unzip();
+        let (mut traces, mut rows) = (Vec::with_capacity(keys.len()), Vec::with_capacity(keys.len()));
+        for (label, found) in labels.into_iter().zip(self.find(&keys, reader)?) {
+            match found {
                 Found::Nothing => {}
                 Found::Deleted(time) => traces.push((label, Trace { time, row: None })),
                 found => rows.push((label, found)),
@@ -85,23 +123,6 @@ impl Stack {
             traces.extend(rows.map(|((time, row), label)| (label, Trace { time, row: Some(row) })));
         }
         Ok(traces)
-    }
-
-    fn find_hashed(&self, key: &[u8], hash: KeyHash, reader: &Reader) -> Result<Found> {
-        for (layer, contents) in self.layers.iter().enumerate().rev() {
-            let found = match contents {
-                Layer::Memory(memstore) => memstore.find(key, self.sight),
-                Layer::Run(run) if !run.may_contain(hash) => continue,
-                Layer::Run(run) => match run.locate(Section::Current, key, self.spec(), reader)? {
-                    Some((block, position)) => Found::InRun { layer, block, position },
-                    None => run.shadow(key, self.spec(), reader)?.map_or(Found::Nothing, Found::Deleted),
-                },
-            };
-            if !matches!(found, Found::Nothing) {
-                return Ok(found);
-            }
-        }
-        Ok(Found::Nothing)
     }
 
     /// The rows among `found`, in the same order, with neighbours that can be read together in one selection.

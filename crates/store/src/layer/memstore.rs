@@ -13,11 +13,11 @@ use smallvec::SmallVec;
 use super::load::Load;
 use super::{Block, ByHash, Found, NewRows, Section, Sight, Window};
 use crate::column::KeyHash;
-use crate::rowkey::Span;
-use crate::table::{Blob, PackedRow};
+use crate::rowkey::{Rowkey, Span};
+use crate::table::PackedRow;
 use crate::{TableSpec, TimeRange, Timestamp};
 
-/// What a write costs beyond its key and row: two allocations, and entries in the map and the journal.
+/// What a write costs beyond its key and row: an allocation, and entries in the maps and the journal.
 const WRITE_OVERHEAD_BYTES: usize = 160;
 /// A reader holds the lock, and so holds up commits, for at most this many keys or bytes at a time.
 const VISIT_KEYS_MAX: usize = 4096;
@@ -26,7 +26,7 @@ const VISIT_BYTES_MAX: usize = 4 << 20;
 /// The new state of one row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Write {
-    pub key: Blob,
+    pub key: Rowkey,
     /// `None` deletes it.
     pub row: Option<PackedRow>,
     /// Whether there may be a stored row to end. It is always safe to say so.
@@ -36,7 +36,7 @@ pub(crate) struct Write {
 /// A stored row, or with no `row` a shadow.
 #[derive(Clone)]
 pub(crate) struct MemoryRow {
-    pub key: Blob,
+    pub key: Rowkey,
     pub commit: Timestamp,
     pub until: Timestamp,
     pub row: Option<PackedRow>,
@@ -53,11 +53,11 @@ pub(crate) struct Memstore {
 
 #[derive(Default)]
 struct Contents {
-    chains: BTreeMap<Blob, Chain>,
+    chains: BTreeMap<Rowkey, Chain>,
     /// The keys whose first write here ended a row of a lower layer.
-    shadows: BTreeMap<Blob, Timestamp>,
+    shadows: BTreeMap<Rowkey, Timestamp>,
     /// Every write, in order.
-    journal: Vec<(Timestamp, Blob)>,
+    journal: Vec<(Timestamp, Rowkey)>,
     /// Empty unless all else is.
     load: Load,
 }
@@ -191,7 +191,7 @@ impl Memstore {
     }
 
     /// The keys written in `range`, sorted and distinct.
-    pub fn keys_written_in(&self, range: TimeRange) -> Vec<Blob> {
+    pub fn keys_written_in(&self, range: TimeRange) -> Vec<Rowkey> {
         let mut keys: Vec<_> = {
             let journal = &self.read().journal;
             let writes = &journal[journal.partition_point(|(time, _)| *time < range.from)..];
@@ -214,19 +214,33 @@ impl Memstore {
         writes.filter(|write| write.row.is_some() || write.replaces).chain(loaded).collect()
     }
 
-    pub fn find(&self, key: &[u8], sight: Sight) -> Found {
-        let contents = self.read();
-        let newest =
-            contents.chains.get_key_value(key).and_then(|(key, chain)| Some((key, seen(chain, sight).last()?)));
-        match newest {
-            None => Found::Nothing,
-            Some((_, (time, None))) => Found::Deleted(*time),
-            Some((key, (commit, row))) => Found::InMemory(MemoryRow {
-                key: key.clone(),
-                commit: *commit,
-                until: Timestamp::MAX,
-                row: row.clone(),
-            }),
+    /// Fills in the last write of each key that has one. Ascending keys with nothing between them share one search.
+    pub fn find<'a>(&self, sought: impl Iterator<Item = (&'a [u8], &'a mut Found)>, sight: Sight) {
+        let chains = &self.read().chains;
+        let from = |key: &[u8]| chains.range::<[u8], _>((Bound::Included(key), Bound::Unbounded)).peekable();
+        // The last key sought, and the chains after it.
+        let mut finger = None;
+        for (key, found) in sought.take_while(|_| !chains.is_empty()) {
+            let mut rest = match finger.take() {
+                Some((last, rest)) if last < key => rest,
+                _ => from(key),
+            };
+            if rest.peek().is_some_and(|(next, _)| ***next < *key) {
+                rest = from(key);
+            }
+            if let Some((key, chain)) = rest.next_if(|(next, _)| ***next == *key) {
+                *found = match seen(chain, sight).last() {
+                    None => Found::Nothing,
+                    Some((time, None)) => Found::Deleted(*time),
+                    Some((commit, row)) => Found::InMemory(MemoryRow {
+                        key: key.clone(),
+                        commit: *commit,
+                        until: Timestamp::MAX,
+                        row: row.clone(),
+                    }),
+                };
+            }
+            finger = Some((key, rest));
         }
     }
 
@@ -254,7 +268,7 @@ impl Memstore {
 
     /// Appends to `out`, in the order of the visit, the rows of up to `visit.keys` keys that may be in its window. They
     /// may yet be ended by higher layers. Returns the last key visited, unless the span is exhausted.
-    pub fn visit(&self, span: &Span, visit: &Visit, out: &mut Vec<MemoryRow>) -> Option<Blob> {
+    pub fn visit(&self, span: &Span, visit: &Visit, out: &mut Vec<MemoryRow>) -> Option<Rowkey> {
         let contents = self.read();
         let mut chains = contents.chains.range::<[u8], _>(bounds(span));
         let (mut last, mut bytes) = (None, 0);
@@ -286,7 +300,7 @@ pub(crate) struct Visit {
     pub keys: usize,
 }
 
-fn append_rows(key: &Blob, chain: &[(Timestamp, Option<PackedRow>)], window: Window, out: &mut Vec<MemoryRow>) {
+fn append_rows(key: &Rowkey, chain: &[(Timestamp, Option<PackedRow>)], window: Window, out: &mut Vec<MemoryRow>) {
     let state_at = |time| chain.partition_point(|(commit, _)| *commit <= time).saturating_sub(1);
     let candidates = match window {
         Window::Present => chain.len().saturating_sub(1)..chain.len(),

@@ -36,7 +36,7 @@ pub(crate) use chunk::{Chunk, row_widths, search_keys, time_array, times};
 pub(crate) use find::{ByHash, Found, Trace};
 pub(crate) use load::{NewRows, write_load};
 pub(crate) use memstore::{MemoryRow, Memstore, Visit, Write};
-pub(crate) use run::{Run, RunAddress};
+pub(crate) use run::{Place, Run, RunAddress};
 pub(crate) use run_writer::RunWriter;
 pub(crate) use selection::{BlockRows, Selection};
 pub(crate) use shadows::Ends;

@@ -59,6 +59,22 @@ struct StoredRun {
     integer_bounds: Vec<Option<(i64, i64)>>,
 }
 
+/// A row of a section.
+pub(crate) struct Place {
+    pub block: usize,
+    pub position: usize,
+    keys: Rowkeys,
+}
+
+impl Place {
+    /// Moves on to the block's next row, if that has this key.
+    pub fn step_to(&mut self, key: &[u8]) -> bool {
+        let is_next = self.position + 1 < self.keys.len() && self.keys.value(self.position + 1) == key;
+        self.position += usize::from(is_next);
+        is_next
+    }
+}
+
 impl Serialize for Run {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         RunAddress { object: self.id(), index: self.stored.index_extent, committed: self.committed }
@@ -244,18 +260,12 @@ impl Run {
         blame(self.stored.table, spec, self.id())
     }
 
-    /// The block and the position of `key` in a section that holds each key once.
-    pub fn locate(
-        &self,
-        section: Section,
-        key: &[u8],
-        spec: &TableSpec,
-        reader: &Reader,
-    ) -> Result<Option<(usize, usize)>> {
+    /// Where `key` is in a section that holds each key once.
+    pub fn locate(&self, section: Section, key: &[u8], spec: &TableSpec, reader: &Reader) -> Result<Option<Place>> {
         let Some(block) = self.blocks_between(section, key, key).next() else { return Ok(None) };
         let keys = self.keys(section, block, spec, reader)?;
         let position = search_keys(&keys, 0, |other| other < key);
-        Ok((position < keys.len() && keys.value(position) == key).then_some((block, position)))
+        Ok((position < keys.len() && keys.value(position) == key).then_some(Place { block, position, keys }))
     }
 
     /// The last time in `range` at which a row of the run began or ended, or a shadow fell.

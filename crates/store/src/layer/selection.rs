@@ -3,15 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::FilterBuilder;
+use arrow::datatypes::Int64Type;
 
-use super::{Chunk, MemoryRow, Part, Reader, RowTimes, Run, Section, time_array, times};
+use super::{Chunk, MemoryRow, Part, Reader, RowTimes, Run, Section, time_array};
 use crate::rowkey::Rowkeys;
 use crate::table::{PackedRow, Row};
 use crate::time::TimeBounds;
-use crate::value::{ColumnBuilder, ColumnReader};
+use crate::value::{ColumnBuilder, ColumnReader, Datum};
 use crate::{ColumnId, Error, Result, TableSpec, Timestamp};
 
 #[derive(Clone)]
@@ -75,6 +76,36 @@ impl BlockRows {
         let Some(keep) = self.keep.as_ref().filter(|_| !parts.is_empty()) else { return arrays.collect() };
         let predicate = FilterBuilder::new(&BooleanArray::new(keep.clone(), None)).optimize().build();
         arrays.map(|array| Ok(predicate.filter(&array?)?)).collect()
+    }
+
+    /// Reads the block's cached arrays where they are, since for a few rows cutting them would cost more than that.
+    fn rows(
+        &self,
+        wanted: impl Fn(ColumnId) -> bool,
+        spec: &TableSpec,
+        reader: &Reader,
+    ) -> Result<Vec<(Timestamp, Row)>> {
+        let whole = |part| self.run.part(self.section, self.block, part, spec, reader);
+        let (stamps, histories) = (whole(Part::Stamp)?, whole(Part::History)?);
+        let (stamps, histories) = (stamps.as_primitive::<Int64Type>(), histories.as_binary_view());
+        // A run that one commit published has no array of its times, and would have to make one.
+        let commits = self.run.committed().map_or_else(|| whole(Part::Commit), |commit| Ok(time_array([commit])))?;
+        let commits = commits.as_primitive::<Int64Type>().values();
+        let arrays =
+            spec.columns.iter().map(|column| wanted(column.id).then(|| whole(Part::Column(column.id))).transpose());
+        let arrays = arrays.collect::<Result<Vec<_>>>()?;
+        let columns = arrays.iter().map(|array| array.as_deref().map(ColumnReader::new).transpose());
+        let columns = columns.collect::<Result<Vec<_>, _>>()?;
+        let mut rows = Vec::with_capacity(self.len());
+        for row in
+            self.range.clone().filter(|row| self.keep.as_ref().is_none_or(|keep| keep.value(row - self.range.start)))
+        {
+            let commit = self.run.committed().unwrap_or_else(|| Timestamp(commits[row]));
+            let newest = columns.iter().map(|column| column.as_ref().map_or(Datum::Null, |column| column.datum(row)));
+            let history = if histories.is_valid(row) { histories.value(row) } else { &[] };
+            rows.push((commit, Row::assemble(spec, Timestamp(stamps.value(row)), newest, history)?));
+        }
+        Ok(rows)
     }
 }
 
@@ -140,22 +171,10 @@ impl Selection {
         spec: &TableSpec,
         reader: &Reader,
     ) -> Result<Vec<(Timestamp, Row)>> {
-        if let Self::Memory(rows) = self {
-            return rows.iter().map(|row| Ok((row.commit, packed(row)?.unpack(spec)?))).collect();
+        match self {
+            Self::Block(rows) => rows.rows(wanted, spec, reader),
+            Self::Memory(rows) => rows.iter().map(|row| Ok((row.commit, packed(row)?.unpack(spec)?))).collect(),
         }
-        let columns = spec.columns.iter().filter(|column| wanted(column.id)).map(|column| Part::Column(column.id));
-        let parts: Vec<_> = [Part::Commit, Part::Stamp, Part::History].into_iter().chain(columns).collect();
-        let arrays = self.columns(&parts, spec, reader)?;
-        let (unread, mut read) = (new_null_array(arrays[0].data_type(), self.len()), arrays[3..].iter());
-        let values =
-            spec.columns.iter().map(|column| wanted(column.id).then(|| read.next()).flatten().unwrap_or(&unread));
-        let values = values.map(|array| ColumnReader::new(array)).collect::<Result<Vec<_>, _>>()?;
-        let rows = times(&arrays[0]).zip(times(&arrays[1])).zip(arrays[2].as_binary_view()).enumerate();
-        rows.map(|(row, ((commit, stamp), history))| {
-            let newest = values.iter().map(|column| column.datum(row));
-            Ok((commit, Row::assemble(spec, stamp, newest, history.unwrap_or_default())?))
-        })
-        .collect()
     }
 }
 

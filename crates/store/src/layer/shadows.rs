@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{Array, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 
-use super::{Block, Part, Reader, Run, Section, search_keys, times};
+use super::{Block, Part, Place, Reader, Run, Section, search_keys, times};
 use crate::{Result, TableSpec, TimeRange, Timestamp};
 
 /// The rows of a block that one higher layer has ended.
@@ -43,7 +43,9 @@ impl Ends {
 impl Run {
     /// When the run ended the row that lower layers have for `key`.
     pub fn shadow(&self, key: &[u8], spec: &TableSpec, reader: &Reader) -> Result<Option<Timestamp>> {
-        let Some((block, position)) = self.locate(Section::Shadows, key, spec, reader)? else { return Ok(None) };
+        let Some(Place { block, position, .. }) = self.locate(Section::Shadows, key, spec, reader)? else {
+            return Ok(None);
+        };
         match self.committed() {
             None => Ok(times(&self.part(Section::Shadows, block, Part::Commit, spec, reader)?).nth(position)),
             committed => Ok(committed),

@@ -9,8 +9,8 @@ use arrow::datatypes::TimestampMicrosecondType;
 use super::output::Output;
 use super::{CellSet, Field, Plan, ReadMode, ScanRequest, View};
 use crate::layer::{Layer, Reader, Stack, Window};
-use crate::rowkey::Span;
-use crate::table::{Blob, CELL_NAME, CELL_ROWKEY, CELL_VALUE, DynamicCell, DynamicCells, Snapshot, Version};
+use crate::rowkey::{Rowkey, Span};
+use crate::table::{CELL_NAME, CELL_ROWKEY, CELL_VALUE, DynamicCell, DynamicCells, Snapshot, Version};
 use crate::value::Datum;
 use crate::{FamilyId, Result, TableId, Timestamp};
 
@@ -45,8 +45,8 @@ impl View {
     pub(crate) async fn dynamic_cells(
         &self,
         table: TableId,
-        rowkeys: Vec<Blob>,
-    ) -> Result<BTreeMap<Blob, DynamicCells>> {
+        rowkeys: Vec<Rowkey>,
+    ) -> Result<BTreeMap<Rowkey, DynamicCells>> {
         let everything = ScanRequest { mode: ReadMode::Cells, ..ScanRequest::new(table, Vec::new()) };
         let Some(tables) = self.cell_tables(&everything, &self.snapshot)? else { return Ok(BTreeMap::new()) };
         self.store.read(move |reader| tables.read(rowkeys.iter().map(|key| &**key), reader)).await
@@ -110,8 +110,8 @@ impl CellTables {
         &self,
         rowkeys: impl Iterator<Item = &'a [u8]> + Clone,
         reader: &Reader,
-    ) -> Result<BTreeMap<Blob, DynamicCells>> {
-        let mut found = BTreeMap::<Blob, Vec<DynamicCell>>::new();
+    ) -> Result<BTreeMap<Rowkey, DynamicCells>> {
+        let mut found = BTreeMap::<Rowkey, Vec<DynamicCell>>::new();
         for family in &self.families {
             let mut walk = self.plan(family, rowkeys.clone())?.walk();
             while let Some(chunk) = walk.next(reader)? {

@@ -11,6 +11,7 @@ use super::pattern::StoredPattern;
 use super::{
     Cursor, Field, KeySet, Order, Plan, ReadMode, ScanRequest, Shape, TableStatistics, estimate, schema_of, to_batch,
 };
+use crate::column::KeyHash;
 use crate::column::Summary;
 use crate::commit::ReadSet;
 use crate::layer::{Chunk, Stack, Window};
@@ -106,7 +107,8 @@ impl View {
             let cell_tables = self.cell_tables(&request, &self.snapshot)?;
             let output = Box::new(Output::new(&request, stack.definition.clone(), cell_tables, self.time)?);
             self.store.read(move |reader| {
-                let found = rowkeys.iter().map(|key| stack.find(key, reader)).collect::<Result<Vec<_>>>()?;
+                let keys: Vec<_> = rowkeys.iter().map(|key| (&key[..], KeyHash::of(key))).collect();
+                let found = stack.find(&keys, reader)?;
                 stack.select(found).into_iter().map(|selection| output.chunk(selection, false, reader)).collect()
             })
         };
@@ -200,11 +202,14 @@ impl View {
         if time > now {
             return Err(Error::FutureTime { asked: time, now });
         }
-        let at_hand =
-            if time <= self.snapshot.through { Some(self.snapshot.clone()) } else { shared.log.try_settled_snapshot() };
+        let at_hand = if time <= self.snapshot.through {
+            Some(self.snapshot.clone())
+        } else {
+            shared.log.try_complete_snapshot()
+        };
         let snapshot = match at_hand {
             Some(snapshot) => snapshot,
-            None => self.store.blocking(|shared| Ok(shared.log.settled_snapshot())).await?,
+            None => self.store.blocking(|shared| Ok(shared.complete_snapshot())).await?,
         };
         // Read after the snapshot is held, the clock is at least where its compactions saw it.
         let oldest = self.own.definition(id, &self.snapshot)?.oldest_readable(shared.clock.now());

@@ -24,6 +24,7 @@
 //! first, as PostgreSQL does. A salted key starts with one more byte: XXH3-64 of the rest, modulo the buckets.
 
 mod key_column;
+mod owned;
 mod span;
 
 use arrow::array::{ArrayRef, LargeBinaryArray};
@@ -31,6 +32,7 @@ use arrow::buffer::OffsetBuffer;
 use serde::{Deserialize, Serialize};
 
 pub use key_column::{Collation, Direction, KeyColumn};
+pub(crate) use owned::Rowkey;
 pub use span::{Span, successor};
 
 use crate::value::{ColumnReader, FormatError};

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use dynamic::CellId;
 pub(crate) use dynamic::{CELL_NAME, CELL_ROWKEY, CELL_VALUE, DynamicCell, DynamicCells, NO_DYNAMIC_CELLS};
 pub(crate) use retention::{Cutoffs, Retention};
-pub(crate) use row::{Blob, PackedRow, Row, Version, write_null_version};
+pub(crate) use row::{PackedRow, Row, Version, write_null_version};
 pub use spec::{ColumnId, ColumnSpec, FamilyId, FamilySpec, TableId, TableSpec};
 
 use crate::layer::{Layer, Memstore, Run, Sight, Stack};

@@ -68,6 +68,10 @@ impl Limits {
         Self { ttl: spec.ttl, lookback: spec.lookback, families: families.collect() }
     }
 
+    fn has_ttl(&self) -> bool {
+        self.ttl.is_some() || self.families.iter().any(|family| family.ttl.is_some())
+    }
+
     fn family(&self, id: FamilyId) -> FamilyLimits {
         let listed = self.families.iter().find(|family| family.id == id);
         listed.copied().unwrap_or(FamilyLimits { id, versions: 1, min_versions: 0, ttl: None })
@@ -119,6 +123,10 @@ impl Retention {
 
     /// What is left at `now` of a row that was stored at `stored`.
     pub fn apply(&self, mut row: Row, spec: &TableSpec, stored: Timestamp, now: Timestamp) -> Option<Row> {
+        // A write keeps to the limit on versions, so only time or other options can take anything from its row.
+        if matches!(&self.epochs[..], [only] if !only.limits.has_ttl()) {
+            return Some(row);
+        }
         for (limits, moment) in self.between(stored, now) {
             if row.stamp <= moment.minus(limits.ttl) {
                 return None;

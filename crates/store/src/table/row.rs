@@ -11,8 +11,6 @@
 //!
 //! An age is the row's stamp less the version's, so rows that were written alike have equal histories.
 
-use std::borrow::Borrow;
-use std::ops::Deref;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -93,12 +91,17 @@ impl Row {
         stamps
     }
 
-    /// Adds a version, in place of one with the same stamp.
-    pub fn write(&mut self, position: usize, version: Version) {
+    /// Adds a version, in place of one with the same stamp. The cell keeps its `limit` newest.
+    pub fn write(&mut self, position: usize, version: Version, limit: usize) {
         let cell = &mut self.cells[position];
         match cell.binary_search_by(|other| version.stamp.cmp(&other.stamp)) {
             Ok(place) => cell[place] = version,
-            Err(place) => cell.insert(place, version),
+            Err(place) if place < limit => {
+                // Making room first spares a cell of one version an allocation.
+                cell.truncate(limit - 1);
+                cell.insert(place, version);
+            }
+            Err(_) => {}
         }
     }
 
@@ -132,7 +135,7 @@ impl Row {
     }
 
     pub fn pack(&self, spec: &TableSpec) -> Result<PackedRow> {
-        let mut history = Vec::new();
+        let mut history = Vec::with_capacity(8 * spec.columns.len());
         let mut oldest = self.stamp;
         for (column, cell) in self.versioned_cells(spec) {
             let Some((newest, older)) = cell.split_first() else { continue };
@@ -158,8 +161,8 @@ pub(crate) fn write_null_version(column: ColumnId, history: &mut Vec<u8>) {
 }
 
 /// A row as the log and the memstore hold it. It names its columns, so it outlives changes to the spec.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct PackedRow(Blob);
+#[derive(Clone, Debug)]
+pub(crate) struct PackedRow(Arc<[u8]>);
 
 /// A [`PackedRow`], opened as far as its values.
 pub(crate) struct RowParts<'a> {
@@ -233,38 +236,15 @@ impl<'a> RowParts<'a> {
     }
 }
 
-/// Shared bytes, serialized in one copy.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Blob(Arc<[u8]>);
-
-impl From<&[u8]> for Blob {
-    fn from(bytes: &[u8]) -> Self {
-        Self(bytes.into())
-    }
-}
-
-impl Deref for Blob {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl Borrow<[u8]> for Blob {
-    fn borrow(&self) -> &[u8] {
-        self
-    }
-}
-
-impl Serialize for Blob {
+/// In one copy, where a derived form would go byte by byte.
+impl Serialize for PackedRow {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self)
+        serializer.serialize_bytes(&self.0)
     }
 }
 
-impl<'de> Deserialize<'de> for Blob {
+impl<'de> Deserialize<'de> for PackedRow {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&[u8]>::deserialize(deserializer).map(Self::from)
+        <&[u8]>::deserialize(deserializer).map(|bytes| Self(bytes.into()))
     }
 }

@@ -1,26 +1,60 @@
 //! How much of its writes a transaction may keep in memory.
 //!
-//! Large writers divide one memstore's worth among them. None can make another spill, so one that falls idle keeps what
-//! it had: the first holds at most the whole, the second a half, and five hundred together less than seven times it.
+//! Large writers have two memstores' worth between them. None can make another spill, so each takes at most half of
+//! what the others have left. However many of them fall idle with what they hold, the sum stays within the whole.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// A transaction that holds less is not counted among them: its run would cost more than it saved.
+/// A transaction may always hold this much, uncounted: a smaller run would cost more than it saved.
 const LARGE_BYTES_MIN: usize = 64 << 10;
 
-/// Counts the transactions that hold a [`Share`].
-#[derive(Default)]
-pub(crate) struct LargeWriters(Arc<()>);
+/// The bytes that all [`Share`]s hold.
+#[derive(Clone, Default)]
+pub(crate) struct LargeWriters(Arc<AtomicUsize>);
 
-/// A transaction's place among the large writers, once it is one.
+/// What one transaction holds, while it is a large writer.
 #[derive(Default)]
-pub(super) struct Share(Option<Arc<()>>);
+pub(super) struct Share(Option<(LargeWriters, usize)>);
 
 impl Share {
-    pub fn is_exceeded_by(&mut self, held_bytes: usize, whole_bytes: usize, writers: &LargeWriters) -> bool {
-        held_bytes > LARGE_BYTES_MIN.min(whole_bytes) && {
-            let sharers = Arc::strong_count(self.0.get_or_insert_with(|| writers.0.clone())) - 1;
-            held_bytes > whole_bytes / sharers
+    /// Notes what the transaction holds now, and tells whether that is too much.
+    pub fn is_exceeded_by(&mut self, held_bytes: usize, memstore_bytes: usize, writers: &LargeWriters) -> bool {
+        *self = Self::default();
+        if held_bytes <= LARGE_BYTES_MIN.min(memstore_bytes) {
+            return false;
         }
+        let others = writers.0.fetch_add(held_bytes, Relaxed);
+        self.0 = Some((writers.clone(), held_bytes));
+        held_bytes > memstore_bytes.saturating_sub(others / 2)
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        if let Some((writers, held_bytes)) = &self.0 {
+            writers.0.fetch_sub(*held_bytes, Relaxed);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn idle_writers_together_hold_two_memstores_at_most() {
+        let (memstore, writers) = (64 << 20, LargeWriters::default());
+        let fill = |_| {
+            let mut share = Share::default();
+            let mut sizes = (0..=memstore).rev().step_by(LARGE_BYTES_MIN);
+            let most = sizes.find(|bytes| !share.is_exceeded_by(*bytes, memstore, &writers));
+            (share, most.unwrap())
+        };
+        let (shares, held): (Vec<_>, Vec<_>) = (0..100).map(fill).unzip();
+        assert_eq!(held[..3], [memstore, memstore / 2, memstore / 4]);
+        assert!(held.iter().filter(|bytes| **bytes > LARGE_BYTES_MIN).sum::<usize>() <= 2 * memstore);
+        drop(shares);
+        assert_eq!(fill(0).1, memstore);
     }
 }

@@ -7,7 +7,8 @@ use arrow::array::{ArrayRef, BinaryViewArray, StringViewArray, TimestampMicrosec
 
 use super::locked_rows::Batch;
 use super::{Erasure, LockedRows, Put, Transaction};
-use crate::table::{Blob, CELL_VALUE, DynamicCells};
+use crate::rowkey::Rowkey;
+use crate::table::{CELL_VALUE, DynamicCells};
 use crate::{FamilyId, Isolation, Result, RowLock, Timestamp, Wait};
 
 /// One dynamic cell for each position of a put.
@@ -21,7 +22,7 @@ pub struct DynamicPut {
 }
 
 /// Dynamic cells by family, each as the rowkey and the name that are its key, with whatever goes with it.
-pub(super) type Named<T> = BTreeMap<FamilyId, Vec<(Blob, Arc<str>, T)>>;
+pub(super) type Named<T> = BTreeMap<FamilyId, Vec<(Rowkey, Arc<str>, T)>>;
 
 impl Transaction {
     /// Whether any of the rows has a dynamic cell.
@@ -93,7 +94,7 @@ impl Transaction {
         &self,
         batch: &Batch,
         positions: &[usize],
-    ) -> Result<BTreeMap<Blob, DynamicCells>> {
+    ) -> Result<BTreeMap<Rowkey, DynamicCells>> {
         self.latest_view().dynamic_cells(batch.table, batch.rowkeys(positions)).await
     }
 
@@ -101,7 +102,7 @@ impl Transaction {
         &self,
         batch: &Batch,
         family: FamilyId,
-        cells: &[(Blob, Arc<str>, T)],
+        cells: &[(Rowkey, Arc<str>, T)],
     ) -> Result<LockedRows> {
         let keys: [ArrayRef; 2] = [
             Arc::new(BinaryViewArray::from_iter_values(cells.iter().map(|(rowkey, ..)| &**rowkey))),

@@ -9,10 +9,12 @@ use super::{Inner, OwnWrites, State, Transaction, Work};
 use crate::commit::Submission;
 use crate::disk::Space;
 use crate::store::Shared;
-use crate::{Durability, Error, Result, TableId};
+use crate::{Durability, Error, Result, Store, TableId};
 
 /// A table's writes go to a run, and not through the log and the memstore, if they would fill this share of the latter.
 const LOGGED_SHARE_MAX: usize = 8;
+/// About a thousand rows, which keep an async thread for half a millisecond.
+const STAGED_IN_PLACE_BYTES_MAX: usize = 256 << 10;
 
 impl Transaction {
     /// Ends the transaction, whatever the outcome. Once polled, it completes even if the future is dropped.
@@ -32,17 +34,7 @@ impl Transaction {
             let reads = reads.filter(|_| own.tables().next().is_some());
             let submission =
                 Submission { transaction, durability, changes: Vec::new(), dropped_counters, reads, answer };
-            if own.tables().any(|(id, table)| !table.runs.is_empty() || is_large(&own, id, self.shared())) {
-                drop(store.blocking(move |shared| {
-                    match write_runs(own, shared) {
-                        Ok(own) => submit(&own, submission, shared),
-                        Err(error) => shared.answer(submission, Err(error)),
-                    }
-                    Ok(())
-                }));
-            } else {
-                submit(&own, submission, self.shared());
-            }
+            submit(own, submission, store);
         }
         answered.await.unwrap_or(Err(Error::Closed))?;
         if self.shared().options.flush_every_commit { store.checkpoint().await } else { Ok(()) }
@@ -77,6 +69,26 @@ impl Drop for Inner {
     }
 }
 
+/// Stages a small commit in place, and leaves one that may wait to a thread that can.
+fn submit(own: OwnWrites, submission: Submission, store: &Store) {
+    let is_small = own.tables().all(|(id, table)| table.runs.is_empty() && !is_large(&own, id, store.shared()))
+        && own.tables().map(|(_, table)| table.memstore.bytes()).sum::<usize>() <= STAGED_IN_PLACE_BYTES_MAX;
+    if !is_small {
+        drop(store.blocking(move |shared| {
+            match write_runs(own, shared) {
+                Ok(own) => shared.stage(Submission { changes: own.changes(), ..submission }),
+                Err(error) => shared.answer(submission, Err(error)),
+            }
+            Ok(())
+        }));
+    } else if let Some(submission) = store.shared().try_stage(Submission { changes: own.changes(), ..submission }) {
+        drop(store.blocking(move |shared| {
+            shared.stage(submission);
+            Ok(())
+        }));
+    }
+}
+
 fn is_large(own: &OwnWrites, id: TableId, shared: &Shared) -> bool {
     own.table(id).is_some_and(|table| table.memstore.bytes() > shared.options.memstore_bytes / LOGGED_SHARE_MAX)
 }
@@ -90,11 +102,8 @@ fn write_runs(mut own: OwnWrites, shared: &Shared) -> Result<OwnWrites> {
         spill.install(run, own.change(id, Moment::next()));
     }
     own.check_spilled(shared.options.transaction_bytes)?;
-    shared.objects.sync(Space::Blocks)?;
+    if own.tables().any(|(_, table)| !table.runs.is_empty()) {
+        shared.objects.sync(Space::Blocks)?;
+    }
     Ok(own)
-}
-
-fn submit(own: &OwnWrites, submission: Submission, shared: &Shared) {
-    let changes = own.tables().filter_map(|(id, table)| table.change(id)).collect();
-    shared.submit(Submission { changes, ..submission });
 }

@@ -10,8 +10,8 @@ use super::own::Moment;
 use crate::column::KeyHash;
 use crate::layer::{ByHash, Chunk, NewRows, Part};
 use crate::read::{Line, LineBuilder, schema_of, stamp_array, to_batch};
-use crate::rowkey::Rowkeys;
-use crate::table::{Blob, Definition, PackedRow, Row};
+use crate::rowkey::{Rowkey, Rowkeys};
+use crate::table::{Definition, PackedRow, Row};
 use crate::{Field, Result, TableId, TableSpec, Timestamp};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -146,7 +146,7 @@ impl Batch {
         self.firsts.get(position).copied().unwrap_or(position)
     }
 
-    pub fn rowkeys(&self, positions: &[usize]) -> Vec<Blob> {
+    pub fn rowkeys(&self, positions: &[usize]) -> Vec<Rowkey> {
         positions.iter().map(|position| self.keys.value(*position).into()).collect()
     }
 

@@ -66,7 +66,7 @@ impl OwnTable {
     }
 
     /// `None` if all that was done to the table cancels out.
-    pub(super) fn change(&self, table: TableId) -> Option<Change> {
+    fn change(&self, table: TableId) -> Option<Change> {
         let (storage, writes) = (self.storage, self.memstore.net_writes());
         let is_idle =
             storage == Storage::Kept && self.definition.is_none() && self.runs.is_empty() && writes.is_empty();
@@ -89,6 +89,10 @@ impl OwnWrites {
 
     pub(super) fn tables(&self) -> impl Iterator<Item = (TableId, &OwnTable)> {
         self.tables.iter().flat_map(|tables| tables.iter()).map(|(id, table)| (*id, table))
+    }
+
+    pub(super) fn changes(&self) -> Vec<Change> {
+        self.tables().filter_map(|(id, table)| table.change(id)).collect()
     }
 
     /// The table, for a change that happens at `moment`.

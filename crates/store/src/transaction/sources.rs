@@ -27,6 +27,8 @@ pub(super) enum Role {
 pub(super) struct Source<'a> {
     pub role: Role,
     pub values: ColumnReader<'a>,
+    /// How many versions the column keeps.
+    pub versions: usize,
     array: &'a ArrayRef,
 }
 
@@ -47,7 +49,8 @@ impl<'a> Sources<'a> {
             if array.len() != rows || !array.data_type().equals_datatype(&spec.columns[position].data_type) {
                 return Err(Error::Internal(format!("the values for column {} of {} do not fit it", id.0, spec.name)));
             }
-            columns[position] = Some(Source { role, values: ColumnReader::new(array)?, array });
+            let versions = spec.family(spec.columns[position].family).versions as usize;
+            columns[position] = Some(Source { role, values: ColumnReader::new(array)?, versions, array });
             Ok(())
         };
         put.defaults.iter().try_for_each(|(id, array)| add(*id, array, Role::OnCreation))?;

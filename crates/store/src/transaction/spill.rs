@@ -56,17 +56,21 @@ impl Spill {
 }
 
 impl Transaction {
-    /// Spills the largest memstore, if together they are full.
+    /// Spills the largest memstores, until the rest are within the transaction's share.
     pub(super) async fn spill_if_full(&self) -> Result<()> {
-        let spill = {
-            let (State { work: Work { own, .. }, share, .. }, shared) = (&mut *self.state(), self.shared());
-            let sizes = || own.tables().map(|(id, table)| (table.memstore.bytes(), id));
-            let held = sizes().map(|(bytes, _)| bytes).sum();
-            let is_full = share.is_exceeded_by(held, shared.options.memstore_bytes, &shared.large_writers);
-            let Some((_, largest)) = sizes().max().filter(|_| is_full) else { return Ok(()) };
-            Spill::of_memstore(own, largest, &shared.log.snapshot())?
-        };
-        Box::pin(self.spill(spill)).await
+        while let Some(spill) = self.due_spill()? {
+            Box::pin(self.spill(spill)).await?;
+        }
+        Ok(())
+    }
+
+    fn due_spill(&self) -> Result<Option<Spill>> {
+        let (State { work: Work { own, .. }, share, .. }, shared) = (&mut *self.state(), self.shared());
+        let sizes = || own.tables().map(|(id, table)| (table.memstore.bytes(), id));
+        let held = sizes().map(|(bytes, _)| bytes).sum();
+        let is_full = share.is_exceeded_by(held, shared.options.memstore_bytes, &shared.large_writers);
+        let largest = sizes().max().filter(|_| is_full);
+        largest.map(|(_, table)| Spill::of_memstore(own, table, &shared.log.snapshot())).transpose()
     }
 
     /// If the future is dropped, or the table is written meanwhile, all stays as it was.

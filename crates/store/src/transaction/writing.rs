@@ -10,7 +10,8 @@ use super::own::Moment;
 use super::sources::{Role, Source, Sources};
 use super::{LockedRows, Transaction};
 use crate::layer::Write;
-use crate::table::{Blob, CellId, Cutoffs, DynamicCells, NO_DYNAMIC_CELLS, PackedRow, Row, Version};
+use crate::rowkey::Rowkey;
+use crate::table::{CellId, Cutoffs, DynamicCells, NO_DYNAMIC_CELLS, PackedRow, Row, Version};
 use crate::value::Datum;
 use crate::{ColumnId, Result, Timestamp};
 
@@ -130,7 +131,7 @@ impl Transaction {
         &self,
         rows: &mut LockedRows,
         erasures: &[Erasure],
-        dynamic: &BTreeMap<Blob, DynamicCells>,
+        dynamic: &BTreeMap<Rowkey, DynamicCells>,
     ) -> Result<Aftermath> {
         let mut by_row = BTreeMap::<_, Vec<_>>::new();
         for Erasure { position, stamp, cell } in erasures {
@@ -183,7 +184,7 @@ impl Transaction {
             moment,
             now,
             cutoffs,
-            writes: Vec::new(),
+            writes: Vec::with_capacity(batch.len()),
             aftermath: Aftermath::default(),
         };
         work(&mut writer)?;
@@ -221,8 +222,8 @@ impl Writer<'_> {
         let has_own_stamp = asked.is_none() || slot.has_own_stamp && stamp <= row.stamp;
         row.stamp = row.stamp.max(stamp);
         for (column, source) in sources.columns.iter().enumerate() {
-            if let Some(Source { role: Role::Always, values, .. }) = source {
-                row.write(column, Version { stamp, value: values.datum(index) });
+            if let Some(Source { role: Role::Always, values, versions, .. }) = source {
+                row.write(column, Version { stamp, value: values.datum(index) }, *versions);
             }
         }
         self.store(position, Some(row), has_own_stamp).map(|()| stamp)

@@ -7,6 +7,8 @@
 //! Each part after the first line is a frame: `length: u32 | payload | CRC-32`. The checksum covers all payloads so far,
 //! so a frame that is lost, repeated or moved shows as damage. Objects are immutable, and holding the checkpoint keeps
 //! them, so a backup waits for no writer and no writer for it.
+//!
+//! A later format must keep the first line and the control frame, whose number then tells it from a damaged file.
 
 use std::io::{ErrorKind, Read};
 use std::path::Path;

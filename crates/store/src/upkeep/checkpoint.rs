@@ -32,7 +32,6 @@ impl Replacement {
 
 impl Shared {
     pub fn checkpoint(&self) -> Result<()> {
-        self.objects.check_writable()?;
         // Memstores that cannot be flushed must not go on growing.
         self.flush().inspect_err(|error| self.objects.refuse_writes(error))?;
         self.collect_garbage()
@@ -40,34 +39,34 @@ impl Shared {
 
     fn flush(&self) -> Result<()> {
         let mut checkpoint = self.upkeep.checkpoint.lock();
-        let mut tail = self.log.tail();
-        if tail.last_record == checkpoint.last_record {
+        let mut pause = self.pause_commits();
+        // The memstores may hold a commit that has just failed.
+        self.objects.check_writable()?;
+        let last_record = pause.tail.last_record;
+        if last_record == checkpoint.last_record {
             return Ok(());
         }
-        let sealed = self.log.publish(&mut tail, |snapshot| {
-            snapshot.seal();
-            snapshot.clone()
-        });
-        let (now, covered_runs, covered_bytes) = (self.clock.now(), tail.runs.len(), tail.bytes);
-        let (snapshot, counters) = (sealed.clone(), self.counters.all());
-        let mut next = Checkpoint { snapshot, counters, last_record: tail.last_record, ..checkpoint.clone() };
-        drop(tail);
+        let sealed = pause.publish(Snapshot::seal);
+        let (now, covered_runs, covered_bytes) = (self.clock.now(), pause.head.runs.len(), pause.head.bytes);
+        let (snapshot, counters) = (Snapshot::clone(&sealed), self.counters.all());
+        let mut next = Checkpoint { snapshot, counters, last_record, ..checkpoint.clone() };
+        drop(pause);
 
         for (id, table) in sealed.tables.iter() {
             for place in (0..table.sealed.len()).filter(|place| table.sealed[*place].as_run().is_none()) {
                 let replacement = self.merge(*id, table, place..place + 1, None, now)?;
                 self.upkeep.flushes.add(replacement.bytes());
                 replacement.apply(&mut next.snapshot);
-                self.log.publish(&mut self.log.tail(), |snapshot| replacement.apply(snapshot));
+                self.pause_commits().publish(|snapshot| replacement.apply(snapshot));
             }
         }
         next.save(now, &self.objects)?;
         let covered_records = (ObjectId(checkpoint.last_record + 1), ObjectId(next.last_record));
         *checkpoint = next;
         {
-            let mut tail = self.log.tail();
-            tail.runs.drain(..covered_runs);
-            tail.bytes -= covered_bytes;
+            let mut head = self.log.head();
+            head.runs.drain(..covered_runs);
+            head.bytes -= covered_bytes;
         }
         self.upkeep.compactor.ring();
         self.objects.remove(Space::Log, covered_records.0, covered_records.1)

@@ -49,7 +49,7 @@ impl Shared {
         let (table, owner, now) = {
             let checkpoint = self.upkeep.checkpoint.lock();
             let Some(table) = checkpoint.snapshot.tables.get(&id).cloned() else { return Ok(false) };
-            let _tail = self.log.tail();
+            let _pause = self.pause_commits();
             // After DDL, the checkpoint's options are known to hold only up to its own time.
             let holds =
                 self.log.snapshot().table(id).is_ok_and(|live| live.definition.changed == table.definition.changed);
@@ -70,7 +70,7 @@ impl Shared {
         replacement.apply(&mut next.snapshot);
         next.save(self.clock.now(), &self.objects)?;
         *checkpoint = next;
-        self.log.publish(&mut self.log.tail(), |snapshot| replacement.apply(snapshot));
+        self.pause_commits().publish(|snapshot| replacement.apply(snapshot));
         drop(checkpoint);
         for (cells, _) in id.cell_tables(&table.definition.spec).filter(|_| leaves_orphans) {
             self.compact(cells, &all_runs)?;

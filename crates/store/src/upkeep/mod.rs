@@ -3,7 +3,7 @@
 //! One thread flushes and another compacts, so that a long compaction never holds up a flush. Neither changes what any
 //! reader sees, and neither waits for a transaction.
 //!
-//! Locks are taken in this order: `compacting`, `checkpoint`, the log's tail.
+//! Locks are taken in this order: `compacting`, `checkpoint`, the log's tail, its head.
 
 mod backup;
 mod checkpoint;
@@ -26,6 +26,7 @@ pub(crate) use recovery::recover;
 pub(crate) use rewrite::Rewrite;
 pub use verify::Verification;
 
+use crate::commit::Head;
 use crate::store::Shared;
 use crate::{Error, Result, TableId, UpkeepStatistics};
 
@@ -106,7 +107,7 @@ impl Shared {
             if self.upkeep.is_stopping() {
                 return;
             }
-            let bytes = self.log.tail().bytes;
+            let bytes = self.log.head().bytes;
             let is_idle = std::mem::replace(&mut bytes_before, bytes) == bytes && bytes >= IDLE_FLUSH_BYTES;
             if asked || is_idle || bytes == 0 || clean_at.elapsed() >= CHECKPOINT_INTERVAL {
                 if self.log.snapshot().tables.values().any(|table| table.sealed.len() > RUNS_MAX) {
@@ -129,13 +130,16 @@ impl Shared {
         }
     }
 
-    /// Holds up commits while the memstores are twice as full as they should be.
+    /// False while the memstores are twice as full as they should be, and a flush will mend that.
+    pub fn has_room(&self, head: &Head) -> bool {
+        head.bytes / 2 <= self.options.memstore_bytes
+            || !self.options.background_work
+            || self.objects.check_writable().is_err()
+            || self.upkeep.is_stopping()
+    }
+
     pub fn wait_for_room(&self) {
-        while self.options.background_work
-            && self.log.tail().bytes / 2 > self.options.memstore_bytes
-            && self.objects.check_writable().is_ok()
-            && !self.upkeep.is_stopping()
-        {
+        while !self.has_room(&self.log.head()) {
             std::thread::sleep(STALL_PAUSE);
         }
     }
@@ -144,7 +148,7 @@ impl Shared {
         let [flushes, flushed_bytes] = self.upkeep.flushes.read();
         let [compactions, compacted_bytes] = self.upkeep.compactions.read();
         UpkeepStatistics {
-            unflushed_bytes: self.log.tail().bytes as u64,
+            unflushed_bytes: self.log.head().bytes as u64,
             flushes,
             flushed_bytes,
             compactions,

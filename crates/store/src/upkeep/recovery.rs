@@ -6,15 +6,14 @@
 use std::collections::BTreeSet;
 
 use super::Checkpoint;
-use crate::commit::{CounterValues, Record, Tail};
+use crate::commit::{CounterValues, Head, Record, Tail};
 use crate::disk::{Control, Note, ObjectId, Objects, Space};
-use crate::layer::{Run, RunAddress};
-use crate::table::Snapshot;
+use crate::layer::Run;
 use crate::{Error, Result, Timestamp};
 
 pub(crate) struct Recovered {
     pub checkpoint: Checkpoint,
-    pub snapshot: Snapshot,
+    pub head: Head,
     pub tail: Tail,
     pub counters: CounterValues,
     /// The clock has shown at least this time.
@@ -24,13 +23,14 @@ pub(crate) struct Recovered {
 pub(crate) fn recover(objects: &Objects) -> Result<Recovered> {
     let control = objects.read_note(Note::Control)?.map(|bytes| Control::decode(&bytes)).transpose()?;
     let (mut checkpoint, clock) = Checkpoint::load(control.unwrap_or_default(), objects)?;
-    let (mut snapshot, mut counters) = (checkpoint.snapshot.clone(), checkpoint.counters.clone());
-    let mut tail = Tail { last_record: checkpoint.last_record, ..Tail::default() };
+    let (mut head, mut counters) = (Head::new(checkpoint.snapshot.clone()), checkpoint.counters.clone());
+    let mut tail = Tail { last_record: checkpoint.last_record, synced_record: 0 };
     while let Some(record) = read_record(tail.last_record + 1, objects)? {
         counters.overlay(record.counters);
-        // A record's commits have waited for no lock of each other's, so none writes a table that another creates.
-        let commits = record.commits.into_iter().map(|commit| commit.open_runs(&snapshot, objects));
-        tail.advance(commits.collect::<Result<_>>()?, &mut snapshot)?;
+        for commit in record.commits {
+            head.advance(commit.open_runs(&head.snapshot, objects)?)?;
+        }
+        tail.last_record += 1;
     }
     let unreadable = ObjectId(tail.last_record + 1);
     let synced_record = checkpoint.noted_record.max(objects.read_number(Note::Synced)?.unwrap_or(0));
@@ -43,18 +43,18 @@ pub(crate) fn recover(objects: &Objects) -> Result<Recovered> {
     tail.sync(tail.last_record, objects)?;
     checkpoint.note(tail.last_record, objects)?;
 
-    let runs = checkpoint.snapshot.tables.values().flat_map(|table| table.runs()).chain(&tail.runs);
+    let runs = checkpoint.snapshot.tables.values().flat_map(|table| table.runs()).chain(&head.runs);
     let held: BTreeSet<_> = runs.map(Run::id).chain(checkpoint.manifest.as_ref().map(|object| object.id)).collect();
     for orphan in objects.list(Space::Blocks)?.into_iter().filter(|id| !held.contains(id)) {
         drop(objects.adopt(orphan));
     }
-    Ok(Recovered { clock: clock.max(snapshot.through), checkpoint, snapshot, tail, counters })
+    Ok(Recovered { clock: clock.max(head.snapshot.through), checkpoint, head, tail, counters })
 }
 
 /// `None` if it is missing in part, or fails its checksum.
-pub(super) fn read_record(number: u64, objects: &Objects) -> Result<Option<Record<RunAddress>>> {
+pub(super) fn read_record(number: u64, objects: &Objects) -> Result<Option<Record>> {
     let bytes = objects.read_document(Space::Log, ObjectId(number))?;
-    bytes.map(|bytes| postcard::from_bytes(&bytes).map_err(|_| lost_record(number))).transpose()
+    bytes.map(|bytes| Record::decode(&bytes).map_err(|_| lost_record(number))).transpose()
 }
 
 pub(super) fn lost_record(number: u64) -> Error {

@@ -37,15 +37,30 @@ async fn restored_pairs(backup: &[u8]) -> Result<Vec<(i64, i64)>> {
     pairs(&present(&store)).await
 }
 
+async fn backup(store: &Store) -> Vec<u8> {
+    let (mut stream, mut whole) = (store.backup().await.unwrap(), Vec::new());
+    while let Some(bytes) = stream.next().await.unwrap() {
+        whole.extend(bytes);
+    }
+    whole
+}
+
+#[tokio::test]
+async fn a_backup_of_a_later_format_is_not_called_damaged() {
+    let mut frames = frames_of(&backup(&Fixture::new(&[(1, 1)]).await.store).await);
+    let mut control = b"BENNU\0\x02\0\0\0 and whatever it may hold".to_vec();
+    control.extend(crc32fast::hash(&control).to_le_bytes());
+    frames[0] = control;
+    let refusal = restored_pairs(&backup_of(&frames)).await;
+    assert!(matches!(refusal, Err(Error::UnknownFormat { found: 2, supported: 1 })));
+}
+
 #[tokio::test]
 async fn a_fuzzed_backup_is_refused_or_gives_the_same_rows() {
     let fixture = Fixture::new(&filled(0..40, 0)).await;
     fixture.store.checkpoint().await.unwrap();
     write(&fixture.store, &filled(30..50, 1)).await.unwrap();
-    let (mut stream, mut sound) = (fixture.store.backup().await.unwrap(), Vec::new());
-    while let Some(bytes) = stream.next().await.unwrap() {
-        sound.extend(bytes);
-    }
+    let sound = backup(&fixture.store).await;
     let (expected, spares) = (fixture.pairs().await, fuzz::spare_bytes());
     assert_eq!(restored_pairs(&backup_of(&frames_of(&sound))).await.unwrap(), expected);
 
