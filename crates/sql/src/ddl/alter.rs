@@ -1,13 +1,9 @@
-//! ALTER of a relation: its name, schema and owner, and a table's constraints and options.
-
-use std::sync::Arc;
+//! ALTER: the order in which its clauses run, and those that serve every kind of relation: name, schema and owner.
 
 use bennu_pg::{Error, Result, bail, error};
 
-use super::Change;
-use super::constraint::constraint_mut;
-use super::drop::Target;
-use crate::catalog::{Header, Object, Oid, Relation, Rule, Table};
+use super::change::CatalogChange;
+use crate::catalog::{Header, Object, Oid, Relation};
 use crate::syntax::QualifiedName;
 use crate::syntax::ddl::{Alteration, ColumnChange, ObjectKind, RuleDefinition};
 
@@ -34,7 +30,7 @@ impl Pass {
     }
 }
 
-impl Change<'_> {
+impl CatalogChange<'_> {
     pub async fn alter(
         &mut self,
         kind: ObjectKind,
@@ -83,16 +79,7 @@ impl Change<'_> {
         let Relation::Table(_) = relation else {
             return options.iter().try_for_each(|option| self.accept_tuning(option));
         };
-        let (old, mut table) = (self.table(relation.oid())?, self.draft(relation.oid())?);
-        self.apply_options(&mut table, &options, false)?;
-        let table = self.put_table(table).await?;
-        for index in &table.indexes {
-            // From now on its copies of that column will be trusted.
-            if index.columns_read().any(|id| old.expires(id) && !table.expires(id)) {
-                self.refill(&table, index).await?;
-            }
-        }
-        Ok(())
+        self.alter_options(relation.oid(), &options).await
     }
 
     async fn alter_once(&mut self, oid: Oid, alteration: &Alteration) -> Result<()> {
@@ -123,67 +110,6 @@ impl Change<'_> {
             (Relation::Table(table), _) => self.alter_table(table, alteration).await,
             _ => bail!(WrongObjectType, "\"{}\" is not a table", relation.name()),
         }
-    }
-
-    async fn alter_table(&mut self, table: &Arc<Table>, alteration: &Alteration) -> Result<()> {
-        let oid = table.oid();
-        match alteration {
-            Alteration::AddColumn { column, if_not_exists } => self.add_column(oid, column, *if_not_exists).await,
-            Alteration::Column(name, change) => self.alter_column(table, name, change).await,
-            Alteration::AddConstraint(definition) => self.add_constraint(oid, definition).await,
-            Alteration::ValidateConstraint(name) => self.validate_constraint(oid, name).await,
-            Alteration::DropColumn { name, if_exists, cascade } => {
-                match table.column_named(name.family.as_deref(), &name.name) {
-                    Ok(column) => self.drop_targets(vec![Target::Column(oid, column.id)], *cascade).await,
-                    Err(error) => {
-                        self.skip_or_fail(*if_exists && error.state == bennu_pg::SqlState::UndefinedColumn, error)
-                    }
-                }
-            }
-            Alteration::DropConstraint { name, if_exists, cascade } => {
-                match constraint_mut(&mut self.draft(oid)?, name) {
-                    Ok(constraint) => self.drop_targets(vec![Target::Constraint(oid, constraint.oid)], *cascade).await,
-                    Err(missing) => self.skip_or_fail(*if_exists, missing),
-                }
-            }
-            Alteration::ConstraintTiming(name, timing) => {
-                let mut draft = self.draft(oid)?;
-                let constraint = constraint_mut(&mut draft, name)?;
-                let Rule::ForeignKey(key) = &mut constraint.rule else {
-                    bail!(WrongObjectType, "constraint \"{name}\" is not a foreign key constraint");
-                };
-                key.timing = *timing;
-                let constraint = constraint.clone();
-                self.editor.put(draft).await?;
-                self.rebind_parent(&constraint).await
-            }
-            Alteration::RenameConstraint { from, to } => {
-                if table.constraint(to).is_some() {
-                    bail!(DuplicateObject, "constraint \"{to}\" for relation \"{}\" already exists", table.name());
-                }
-                let mut draft = self.draft(oid)?;
-                let constraint = constraint_mut(&mut draft, from)?;
-                constraint.name = to.clone();
-                match constraint.index() {
-                    Some(index) => self.rename_index(table, index, to).await,
-                    None => self.editor.put(draft).await,
-                }
-            }
-            _ => bail!(WrongObjectType, "\"{}\" is not a sequence", table.name()),
-        }
-    }
-
-    /// An index and the constraint that it enforces have one name.
-    async fn rename_index(&mut self, table: &Table, oid: Oid, name: &str) -> Result<()> {
-        self.is_taken(table.header.schema, name, false)?;
-        let mut table = table.clone();
-        for constraint in table.constraints.iter_mut().filter(|constraint| constraint.index() == Some(oid)) {
-            constraint.name = name.to_owned();
-        }
-        for index in table.indexes.iter_mut().filter(|index| index.oid == oid) {
-            Arc::make_mut(index).name = name.to_owned();
-        }
-        self.editor.put(table).await
     }
 
     async fn set_schema(&mut self, relation: &Relation, schema: &str) -> Result<()> {

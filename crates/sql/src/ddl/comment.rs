@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use bennu_pg::{Result, bail, error};
 
-use super::Change;
-use super::constraint::constraint_mut;
+use super::change::CatalogChange;
+use super::table::constraint_mut;
 use crate::catalog::{Column, Database, Object, Relation, Role, Schema, Table, View};
 use crate::syntax::QualifiedName;
 use crate::syntax::ddl::{CommentTarget, ObjectKind};
 
-impl Change<'_> {
+impl CatalogChange<'_> {
     pub async fn comment(&mut self, target: &CommentTarget, comment: Option<String>) -> Result<()> {
         let object = match target {
             CommentTarget::Object(kind, name) => self.commented(*kind, name, comment)?,

@@ -1,48 +1,43 @@
-//! Running DDL: PostgreSQL's rules for what may be created, changed and dropped, over the catalog's [`Editor`].
+//! Running DDL: PostgreSQL's rules for what may be created, changed and dropped, over the catalog's editor.
+//!
+//! ```text
+//! change                                       the statement in progress: permission, names and notices
+//! alter, drop, comment, lock                   statements that serve several kinds of object
+//! table, view, sequence, namespace, access     each kind's own rules
+//! expression, rows                             what those share: stored expressions, and work on a table's rows
+//! ```
 //!
 //! Invariant: a statement changes nothing but its transaction, so it may fail at any step and leave nothing behind.
 
+mod access;
 mod alter;
-mod alter_column;
 mod change;
-mod column;
 mod comment;
-mod constraint;
-mod create_table;
 mod drop;
 mod expression;
-mod grant;
-mod index;
+mod lock;
 mod namespace;
-mod options;
-mod retype;
-mod rewrite;
-mod role;
 mod rows;
 mod sequence;
-mod soundness;
-mod temporary;
-mod times;
-mod truncate;
+mod table;
 mod view;
-mod view_names;
 
 use bennu_pg::Result;
-pub use temporary::{before_commit, drop_temporary};
 
-use self::change::Change;
+use self::change::CatalogChange;
+pub use self::namespace::{before_commit, drop_temporary};
 use crate::connection::Tag;
 use crate::execute::Execution;
 use crate::syntax::ddl::Ddl;
 
 pub async fn run(statement: &Ddl, execution: &Execution) -> Result<Tag> {
-    let mut change = Change::new(execution);
+    let mut change = CatalogChange::new(execution);
     let tag = carry_out(statement, &mut change).await?;
     change.show_to_session();
     Ok(tag)
 }
 
-async fn carry_out(statement: &Ddl, change: &mut Change<'_>) -> Result<Tag> {
+async fn carry_out(statement: &Ddl, change: &mut CatalogChange<'_>) -> Result<Tag> {
     match statement {
         Ddl::CreateTable(table) => {
             if let Some(rows) = change.create_table(table).await? {

@@ -3,12 +3,12 @@
 use bennu_pg::{Result, Type, bail};
 use bennu_store::Counter;
 
-use super::Change;
+use super::change::CatalogChange;
 use crate::bind::type_of;
 use crate::catalog::{Column, Header, Relation, Sequence, SequenceOptions, Table};
 use crate::syntax::ddl::{CreateSequence, ObjectKind, SequenceOption};
 
-impl Change<'_> {
+impl CatalogChange<'_> {
     pub async fn create_sequence(&mut self, statement: &CreateSequence) -> Result<()> {
         match self
             .new_header(ObjectKind::Sequence, &statement.name, statement.temporary, statement.if_not_exists)

@@ -22,7 +22,7 @@ pub mod write;
 
 use bennu_pg::{Error, Result, SqlState};
 pub use depth::balanced;
-pub use names::{QualifiedName, to_ident};
+pub use names::{QualifiedName, from_item, to_ident};
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};

@@ -13,6 +13,28 @@ pub fn to_ident(name: &str) -> ast::Ident {
     if quote_identifier(name) == name { ast::Ident::new(name) } else { ast::Ident::with_quote('"', name) }
 }
 
+/// A FROM item for a relation, or for a function of one argument.
+pub fn from_item(
+    name: &ast::ObjectName,
+    argument: Option<&ast::Expr>,
+    alias: Option<&ast::Ident>,
+) -> ast::TableWithJoins {
+    let argument = argument.map(|argument| ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(argument.clone())));
+    let relation = ast::TableFactor::Table {
+        name: name.clone(),
+        alias: alias.map(|name| ast::TableAlias { explicit: true, name: name.clone(), columns: Vec::new(), at: None }),
+        args: argument.map(|argument| ast::TableFunctionArgs { args: vec![argument], settings: None }),
+        with_hints: Vec::new(),
+        version: None,
+        with_ordinality: false,
+        partitions: Vec::new(),
+        json_path: None,
+        sample: None,
+        index_hints: Vec::new(),
+    };
+    ast::TableWithJoins { relation, joins: Vec::new() }
+}
+
 /// `name`, `schema.name` or `database.schema.name`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QualifiedName {

@@ -10,17 +10,15 @@ use bennu_store::ColumnId;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 
-use super::duties::Duties;
-use super::formula::Expressions;
+use super::batch::{Expressions, Rows};
+use super::foreign_key::{Duties, Link};
 use super::index::{Clash, IndexWriter};
-use super::link::Link;
-use super::proposal::Proposal;
-use super::rows::Rows;
+use super::operation::Proposal;
 use super::rules::{RowScope, Rules};
+use super::storage::all_rows;
 use super::writer::RowWriter;
 use crate::catalog::{Constraint, Index, Rule, Table};
-use crate::execute::{Execution, Query};
-use crate::scan::{Read, Source};
+use crate::execute::Execution;
 
 /// Inserts rows that have `columns`, and then `_ts` if they are `stamped`. Other columns take their defaults. Foreign
 /// keys are not tested. Gives the number of rows.
@@ -34,7 +32,7 @@ pub async fn fill_table(
     let mut binder = execution.binder();
     let mut rules = Rules::bind(&mut binder, table)?;
     rules.parents.clear();
-    let stamp = stamped.then(|| table.row_timestamp().is_none().then(|| rules.storage.stamp()));
+    let stamp = stamped.then(|| table.row_timestamp().is_none().then(|| rules.storage.stamp_column()));
     let supplied = columns.iter().map(|&id| table.position(id)).chain(stamp).collect();
     let proposal = Proposal::bind(&mut binder, &rules, supplied)?;
 
@@ -78,23 +76,9 @@ pub async fn validate(execution: &Execution, table: &Arc<Table>, constraint: &Co
                 }
             }
         }
-        Rule::ForeignKey(key) => {
-            let link = Link::new(table, constraint, key, &execution.catalog)?;
-            let mut rows = all_rows(table, execution).await?;
-            while let Some(batch) = rows.try_next().await? {
-                let orphans = link.orphans(&Rows::of(batch), execution).await?;
-                if !orphans.is_empty() {
-                    return Err(link.no_parent(&orphans, execution));
-                }
-            }
-        }
+        Rule::ForeignKey(key) => Link::new(table, constraint, key, &execution.catalog)?.validate(execution).await?,
     }
     Ok(())
-}
-
-pub(super) async fn all_rows(table: &Arc<Table>, execution: &Execution) -> Result<SendableRecordBatchStream> {
-    let plan = Source::new(table.clone(), Read::Present).ignoring_settings().plan(table.name())?;
-    Query::new(plan).run(execution).await
 }
 
 /// Rewords a violation, for rows that were there before the constraint.

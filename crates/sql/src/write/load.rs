@@ -1,17 +1,18 @@
 //! The writing side of COPY FROM: an INSERT or UPSERT whose rows are pushed to it.
+//!
+//! Foreign keys are judged when the data ends, so a child may come before its parent in the same table.
 
 use bennu_pg::Result;
 
-use super::duties::Duties;
-use super::formula::Expressions;
-use super::insertion::Insertion;
-use super::rows::Rows;
+use super::batch::{Expressions, Rows};
+use super::foreign_key::Duties;
+use super::operation::Insertion;
 use super::rules::Rules;
 use super::statement::admit;
 use super::writer::RowWriter;
 use crate::execute::Execution;
 
-pub(crate) struct Load {
+pub struct Load {
     rules: Rules,
     insertion: Insertion,
     /// COPY's WHERE, over the completed row.

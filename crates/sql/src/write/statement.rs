@@ -4,19 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema};
-use bennu_pg::{Result, Session, error};
+use bennu_pg::{Result, error};
 use datafusion::logical_expr::LogicalPlan;
 use futures::TryStreamExt;
 
-use super::change::Change;
-use super::duties::Duties;
-use super::formula::{Formula, Slot};
-use super::history::{CellPuts, Erasing};
-use super::insertion::Insertion;
-use super::merge::Merge;
-use super::rows::Rows;
+use super::batch::Slot;
+use super::foreign_key::Duties;
+use super::operation::Step;
 use super::rules::Rules;
-use super::writer::{Outcome, RowWriter};
+use super::writer::Outcome;
 use crate::bind::OutputColumn;
 use crate::execute::{Execution, Query};
 
@@ -31,22 +27,6 @@ pub struct BoundWrite {
 pub(super) enum Main {
     Write(Box<Step>),
     Query(Box<Query>),
-}
-
-/// One write to one table.
-pub(super) struct Step {
-    pub rules: Rules,
-    pub source: Query,
-    pub operation: Operation,
-    pub returning: Option<Arc<Formula>>,
-}
-
-pub(super) enum Operation {
-    Insert(Insertion),
-    Change(Change),
-    Merge(Box<Merge>),
-    Erase(Erasing),
-    PutCells(CellPuts),
 }
 
 pub struct Written {
@@ -120,7 +100,7 @@ pub(super) async fn admit(rules: &Rules, takes_scn: bool, execution: &Execution)
 }
 
 /// For a write that `bennu.current_scn` cannot stamp.
-pub(crate) fn refuse_under_scn(execution: &Execution) -> Result<()> {
+pub fn refuse_under_scn(execution: &Execution) -> Result<()> {
     if execution.session.settings().current_scn.is_some() {
         return Err(error!(FeatureNotSupported, "this write is not supported while bennu.current_scn is set")
             .with_hint(
@@ -128,53 +108,4 @@ pub(crate) fn refuse_under_scn(execution: &Execution) -> Result<()> {
             ));
     }
     Ok(())
-}
-
-impl Step {
-    fn verb(&self) -> &'static str {
-        match &self.operation {
-            Operation::Insert(_) | Operation::PutCells(_) => "INSERT 0",
-            Operation::Change(Change { assigned: Some(_), .. }) => "UPDATE",
-            Operation::Change(_) | Operation::Erase(_) => "DELETE",
-            Operation::Merge(_) => "MERGE",
-        }
-    }
-
-    fn takes_scn(&self) -> bool {
-        match &self.operation {
-            Operation::Insert(insertion) => insertion.takes_scn(&self.rules),
-            Operation::PutCells(puts) => puts.proposal.takes_scn(&self.rules),
-            Operation::Change(_) | Operation::Merge(_) | Operation::Erase(_) => false,
-        }
-    }
-
-    async fn run(&self, duties: &mut Duties, execution: &Execution) -> Result<Outcome> {
-        let mut writer = RowWriter::new(&self.rules, duties, execution).returning(self.returning.as_ref());
-        if matches!(self.operation, Operation::Change(_) | Operation::Erase(_)) {
-            writer = writer.postponing_clashes();
-        }
-        let mut source = self.source.run(execution).await?;
-        let mut held_back = None;
-        while let Some(batch) = source.try_next().await? {
-            execution.session.check_cancelled()?;
-            let rows = Rows::of(batch);
-            match &self.operation {
-                _ if rows.is_empty() => {}
-                Operation::Insert(insertion) => insertion.write(&mut writer, rows).await?,
-                Operation::Change(change) => change.write(&mut writer, rows).await?,
-                Operation::Merge(merge) => Box::pin(merge.write(&mut writer, rows)).await?,
-                Operation::PutCells(puts) => Box::pin(puts.write(&mut writer, rows)).await?,
-                Operation::Erase(erasing) => {
-                    if let Some(rows) = Rows::concat(held_back.take().into_iter().chain([rows]).collect())? {
-                        held_back = Some(Box::pin(erasing.write_whole_rows(&mut writer, rows)).await?);
-                    }
-                }
-            }
-            writer.flush().await?;
-        }
-        if let (Operation::Erase(erasing), Some(rows)) = (&self.operation, held_back) {
-            Box::pin(erasing.write(&mut writer, rows)).await?;
-        }
-        writer.finish().await
-    }
 }

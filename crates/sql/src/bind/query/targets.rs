@@ -88,6 +88,16 @@ impl Binder {
         projection(plan, exprs.into_iter().map(name).collect())
     }
 
+    /// A projection whose outputs are known by position alone, and so may repeat.
+    pub fn project_by_position(
+        &mut self,
+        plan: LogicalPlan,
+        outputs: impl IntoIterator<Item = Expr>,
+    ) -> Result<LogicalPlan> {
+        let named = outputs.into_iter().map(|output| output.alias(self.fresh("output").name)).collect();
+        self.project(plan, named)
+    }
+
     /// Adds to the plan what the expressions' markers need, and leaves expressions that DataFusion can evaluate.
     pub(in crate::bind) fn lower(&mut self, plan: LogicalPlan, exprs: &mut [&mut Expr]) -> Result<LogicalPlan> {
         let plan = self.expand_sets(plan, exprs)?;

@@ -6,10 +6,9 @@ use sqlparser::ast;
 
 use super::destination::{Destination, Names};
 use crate::bind::{Binder, Clause};
-use crate::catalog::{Column, ColumnDefault, Identity, Privilege};
-use crate::syntax::parse_query;
-use crate::syntax::to_ident;
+use crate::catalog::{Column, Identity, Privilege};
 use crate::syntax::write::Assignment;
+use crate::syntax::{parse_query, to_ident};
 use crate::write::rules::default_value;
 
 /// The columns assigned, and their new values.
@@ -33,7 +32,7 @@ pub(super) fn bind(
                 bail!(SyntaxError, "multiple assignments to same column \"{}\"", column.label);
             }
             if !is_partial && matches!(value, Value::Written(value) if is_default(value)) {
-                let value = (!is_generated(column)).then(|| default_value(binder, column)).transpose()?;
+                let value = column.generated().is_none().then(|| default_value(binder, column)).transpose()?;
                 assigned.push(Assigned { position, is_partial, value });
                 continue;
             }
@@ -145,15 +144,11 @@ pub(super) fn is_default(value: &ast::Expr) -> bool {
     }
 }
 
-pub(super) fn is_generated(column: &Column) -> bool {
-    matches!(column.default, Some(ColumnDefault::Generated(_)))
-}
-
 /// Why a column takes no value but DEFAULT, if that is so.
 pub(super) fn only_default(column: &Column) -> Option<String> {
     let kind = match column.identity {
         Some(Identity::Always) => "an identity column defined as GENERATED ALWAYS",
-        _ if is_generated(column) => "a generated column",
+        _ if column.generated().is_some() => "a generated column",
         _ => return None,
     };
     Some(format!("Column \"{}\" is {kind}.", column.label))

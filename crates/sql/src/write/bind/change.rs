@@ -14,9 +14,8 @@ use crate::bind::{Binder, Clause, Scope, conjunction};
 use crate::catalog::Privilege;
 use crate::execute::Query;
 use crate::syntax::write::{Delete, Update};
-use crate::write::change::Change;
-use crate::write::formula::{Formula, project};
-use crate::write::statement::{Operation, Step};
+use crate::write::batch::Formula;
+use crate::write::operation::{Change, Operation, Step};
 
 pub(super) fn update(
     binder: &mut Binder,
@@ -53,17 +52,13 @@ fn step(
     let returning = Returning::bind(binder, returning, &found.names)?;
 
     let row = destination.row();
-    let read: HashSet<_> =
-        found.condition.iter().chain(&values).chain(&returning.values).flat_map(Expr::column_refs).collect();
-    let is_joined = |column: &_| read.contains(column) && !row.has_column(column);
-    let joined = found.plan.schema().iter().filter(|&field| is_joined(&field.into()));
-    let joined = joined.map(|(table, field)| (table.cloned(), field.clone())).collect();
-    let joined = DFSchema::new_with_metadata(joined, Default::default())?;
+    let expressions = found.condition.iter().chain(&values).chain(&returning.values);
+    let joined = joined_columns(destination, found.plan.schema(), expressions)?;
     let input = row.join(&joined)?;
 
     let key = rules.storage.key.iter().map(|&position| row.qualified_field(position).into());
     let outputs = key.chain(joined.columns()).map(Expr::Column).chain(values.iter().cloned());
-    let source = Query::new(project(binder, found.plan, outputs)?);
+    let source = Query::new(binder.project_by_position(found.plan, outputs)?);
     let recheck = Arc::new(Formula::new(binder, &input, found.condition, values)?);
     let operation = Operation::Change(Change { assigned, recheck });
     Ok((Step { rules, source, operation, returning: returning.formula(binder, &input)? }, returning.columns))
@@ -130,4 +125,17 @@ impl Found {
         }
         Ok(self)
     }
+}
+
+/// The columns of `schema` that some of the expressions read, and that are not the target's own.
+pub(super) fn joined_columns<'a>(
+    destination: &Destination,
+    schema: &DFSchema,
+    expressions: impl Iterator<Item = &'a Expr>,
+) -> Result<DFSchema> {
+    let read: HashSet<_> = expressions.flat_map(Expr::column_refs).collect();
+    let is_joined = |column: &Column| read.contains(column) && !destination.row().has_column(column);
+    let joined = schema.iter().filter(|&field| is_joined(&field.into()));
+    let joined = joined.map(|(table, field)| (table.cloned(), field.clone())).collect();
+    Ok(DFSchema::new_with_metadata(joined, Default::default())?)
 }

@@ -3,20 +3,18 @@
 use bennu_pg::{Result, Type, bail, error};
 use sqlparser::ast;
 
-use super::assignments::is_generated;
 use super::destination::Destination;
 use super::insert::distinct_columns;
 use crate::bind::{Binder, has_subquery};
 use crate::catalog::{Privilege, Relation};
 use crate::execute::Execution;
 use crate::syntax::QualifiedName;
-use crate::write::formula::Expressions;
-use crate::write::insertion::{Insertion, WhenPresent};
+use crate::write::batch::Expressions;
 use crate::write::load::Load;
-use crate::write::proposal::Proposal;
+use crate::write::operation::{Insertion, Proposal, WhenPresent};
 use crate::write::rules::Rules;
 
-pub(crate) struct CopyTarget {
+pub struct CopyTarget {
     binder: Binder,
     destination: Destination,
     columns: Vec<usize>,
@@ -29,7 +27,7 @@ impl CopyTarget {
             other => bail!(WrongObjectType, "cannot copy to {} \"{}\"", other.kind(), other.name()),
         };
         let destination = Destination::of_table(&mut binder, table.clone(), table.name().to_owned(), &[])?;
-        let generated = |position: &usize| table.columns.get(*position).filter(|column| is_generated(column));
+        let generated = |position: &usize| table.columns.get(*position).filter(|column| column.generated().is_some());
         let columns = if listed.is_empty() {
             destination
                 .default_columns()

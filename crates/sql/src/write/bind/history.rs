@@ -14,13 +14,10 @@ use crate::bind::{Binder, Clause, OutputColumn, Scope};
 use crate::catalog::{Extent, Privilege, Table};
 use crate::execute::Query;
 use crate::scan::SourceColumn;
-use crate::syntax::QualifiedName;
 use crate::syntax::write::{Action, Delete, Insert, Present, Write};
-use crate::write::formula::project;
-use crate::write::history::{CellPuts, Erasing};
-use crate::write::proposal::Proposal;
+use crate::syntax::{QualifiedName, from_item};
+use crate::write::operation::{CellPuts, Erasing, Operation, Proposal, Step};
 use crate::write::rules::Rules;
-use crate::write::statement::{Operation, Step};
 
 const CELL_COLUMNS: [&str; 3] = ["_family", "_column", "_value"];
 const CELL_IDENTITY: [&str; 3] = ["_family", "_column", SourceColumn::IS_DYNAMIC];
@@ -53,28 +50,6 @@ fn named_table(binder: &mut Binder, write: &Write) -> Result<Arc<Table>> {
     binder.catalog.resolve_text(&binder.session.search_path(), name)?.into_table()
 }
 
-/// A FROM item for a relation, or for a function of one argument.
-pub(crate) fn from_item(
-    name: &ast::ObjectName,
-    argument: Option<&ast::Expr>,
-    alias: Option<&ast::Ident>,
-) -> ast::TableWithJoins {
-    let argument = argument.map(|argument| ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(argument.clone())));
-    let relation = ast::TableFactor::Table {
-        name: name.clone(),
-        alias: alias.map(|name| ast::TableAlias { explicit: true, name: name.clone(), columns: Vec::new(), at: None }),
-        args: argument.map(|argument| ast::TableFunctionArgs { args: vec![argument], settings: None }),
-        with_hints: Vec::new(),
-        version: None,
-        with_ordinality: false,
-        partitions: Vec::new(),
-        json_path: None,
-        sample: None,
-        index_hints: Vec::new(),
-    };
-    ast::TableWithJoins { relation, joins: Vec::new() }
-}
-
 fn erase(binder: &mut Binder, write: &Write, delete: &Delete, single_cells: bool) -> Result<BoundStep> {
     let (table, target) = (named_table(binder, write)?, &write.target);
     binder.require(table.oid(), Privilege::Delete, Extent::Whole);
@@ -94,7 +69,7 @@ fn erase(binder: &mut Binder, write: &Write, delete: &Delete, single_cells: bool
     let found = Found::new(binder, versions.plan, names, Vec::new(), &delete.using, delete.condition.as_ref())?;
     let found = found.limited(binder, delete)?;
     let returning = Returning::bind(binder, write.returning.as_deref(), &found.names)?;
-    let found = project(binder, found.plan, identity.into_iter().chain(returning.values))?;
+    let found = binder.project_by_position(found.plan, identity.into_iter().chain(returning.values))?;
     let by_key =
         found.schema().columns().into_iter().take(table.key.len()).map(|key| Expr::Column(key).sort(true, false));
     let step = Step {

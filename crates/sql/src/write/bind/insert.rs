@@ -1,27 +1,22 @@
-//! Binds INSERT and UPSERT.
+//! Binds INSERT and UPSERT: the columns listed, and the query that gives their values.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use bennu_pg::{Error, Result, SqlState, bail, error};
-use datafusion::common::DFSchema;
-use datafusion::logical_expr::utils::split_conjunction;
+use bennu_pg::{Result, SqlState, bail, error};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast;
 
-use super::assignments::{self, is_default, is_generated, only_default};
-use super::destination::{Destination, Names};
+use super::assignments::{is_default, only_default};
+use super::conflict::{refuse_assigning, when_present};
+use super::destination::Destination;
 use super::{BoundStep, Returning};
-use crate::bind::{Binder, BoundQuery, Clause, OutputColumn, one_row, type_of};
-use crate::catalog::{DynamicColumn, Extent, IndexTerm, Privilege, Rule};
+use crate::bind::{Binder, BoundQuery, OutputColumn, one_row, type_of};
+use crate::catalog::{DynamicColumn, Extent, Privilege};
 use crate::execute::Query;
-use crate::syntax::words::fold;
-use crate::syntax::write::{self as syntax, Insert, InsertColumn, Overriding, Present};
-use crate::write::formula::{Expressions, Formula, project};
-use crate::write::insertion::{Arbiter, Assignments, Insertion, Manner, Resolution, WhenPresent};
-use crate::write::proposal::Proposal;
+use crate::syntax::write::{Insert, InsertColumn, Overriding, Present};
+use crate::write::batch::Expressions;
+use crate::write::operation::{Insertion, Operation, Proposal, Step};
 use crate::write::rules::{ViewCondition, default_syntax};
-use crate::write::statement::{Operation, Step};
 
 pub(super) fn bind(
     binder: &mut Binder,
@@ -72,27 +67,6 @@ pub(super) fn bind(
     Ok((step, returning.columns))
 }
 
-/// A conflict clause works on the stored row, which holds no dynamic cell.
-fn refuse_assigning(dynamic: &[DynamicColumn], present: &Present) -> Result<()> {
-    let assignments = match present {
-        Present::Assign { assignments, .. } => assignments,
-        Present::OnConflict { update: Some(update), .. } => &update.assignments,
-        _ => return Ok(()),
-    };
-    let is_dynamic = |assignment: &syntax::Assignment| match &assignment.target {
-        ast::AssignmentTarget::ColumnName(name) => {
-            let name = name.0.last().and_then(|part| part.as_ident()).map(fold);
-            dynamic.iter().any(|column| Some(&*column.name) == name.as_deref())
-        }
-        ast::AssignmentTarget::Tuple(_) => false,
-    };
-    if assignments.iter().any(is_dynamic) {
-        return Err(Error::unsupported("assigning to a dynamic column")
-            .with_hint("Lock the row with SELECT .. FOR UPDATE, read the cell, and UPSERT it."));
-    }
-    Ok(())
-}
-
 /// The query that gives the values, and where in a row each of its outputs goes.
 fn source(
     binder: &mut Binder,
@@ -110,7 +84,7 @@ fn source(
         _ => listed.iter().copied().map(Ok).collect(),
     };
     let writable: Vec<usize> = targets.iter().map_while(|target| target.as_ref().ok().copied()).collect();
-    let describe = |&at: &usize| match at.checked_sub(destination.stamp() + 1).map(|place| &dynamic[place]) {
+    let describe = |&at: &usize| match at.checked_sub(destination.stamp_column() + 1).map(|place| &dynamic[place]) {
         Some(column) => OutputColumn::new(&*column.name, column.ty.clone()),
         None if is_upsert => destination.describe_for_upsert(at),
         None => destination.describe(at),
@@ -145,7 +119,7 @@ pub(super) fn takes_value(
         return Err(if is_identity { error.with_hint("Use OVERRIDING SYSTEM VALUE to override.") } else { error });
     }
     let is_overridden = is_identity && overriding == Some(Overriding::UserValue);
-    Ok(!is_overridden && !is_generated(column))
+    Ok(!is_overridden && column.generated().is_none())
 }
 
 /// An INSERT must give `wanted` values, or at most so many unless that `is_exact`.
@@ -183,7 +157,7 @@ fn listed_columns(destination: &Destination, named: &[InsertColumn]) -> Result<(
                     bail!(DuplicateColumn, "column \"{}\" specified more than once", column.name);
                 }
                 dynamic.push(column);
-                destination.stamp() + dynamic.len()
+                destination.stamp_column() + dynamic.len()
             }
             (found, _) => found?,
         });
@@ -247,182 +221,5 @@ fn with_view_constants(
             outputs.push(value.clone());
         }
     }
-    project(binder, source, outputs)
-}
-
-fn when_present(
-    binder: &mut Binder,
-    destination: &Destination,
-    proposal: &Proposal,
-    present: &Present,
-) -> Result<WhenPresent> {
-    let on_key = |update, manner| Resolution { arbiters: vec![Arbiter::Key], update, manner };
-    Ok(WhenPresent::Resolve(match present {
-        Present::Refuse => return Ok(WhenPresent::Refuse),
-        Present::Overwrite => return Ok(WhenPresent::Overwrite),
-        Present::Ignore => on_key(None, Manner::OnDuplicateKey),
-        Present::Assign { assignments, insert_missing } => {
-            let manner = if *insert_missing { Manner::OnDuplicateKey } else { Manner::UpdateOnly };
-            on_key(Some(on_duplicate_key(binder, destination, assignments)?), manner)
-        }
-        Present::OnConflict { arbiter: None, update: Some(_) } => {
-            return Err(error!(
-                SyntaxError,
-                "ON CONFLICT DO UPDATE requires inference specification or constraint name"
-            )
-            .with_hint("For example, ON CONFLICT (column_name)."));
-        }
-        Present::OnConflict { arbiter, update } => {
-            let arbiters = arbiters(binder, destination, arbiter.as_ref())?;
-            if arbiter.is_some() {
-                destination.require(binder, Privilege::Select, &columns_compared(destination, &arbiters));
-            }
-            match update {
-                Some(update) => return do_update(binder, destination, proposal, arbiters, update),
-                None => Resolution { arbiters, update: None, manner: Manner::OnConflict },
-            }
-        }
-    }))
-}
-
-fn on_duplicate_key(
-    binder: &mut Binder,
-    destination: &Destination,
-    list: &[syntax::Assignment],
-) -> Result<Assignments> {
-    let names = destination.names(binder)?;
-    let (columns, values) = assignments::bind(binder, destination, &names, list)?;
-    for &position in &columns {
-        let column = &destination.table.columns[position];
-        if destination.table.is_key(column.id) {
-            bail!(InvalidColumnReference, "ON DUPLICATE KEY cannot assign the key column \"{}\"", column.label);
-        }
-        if destination.constants.iter().flatten().any(|(fixed, _)| *fixed == position) {
-            bail!(
-                WithCheckOptionViolation,
-                "view \"{}\" fixes column \"{}\"",
-                destination.relation_name(),
-                column.label
-            );
-        }
-    }
-    Ok(Assignments { columns, formula: Arc::new(Formula::new(binder, destination.row(), None, values)?) })
-}
-
-fn do_update(
-    binder: &mut Binder,
-    destination: &Destination,
-    proposal: &Proposal,
-    arbiters: Vec<Arbiter>,
-    update: &syntax::ConflictUpdate,
-) -> Result<WhenPresent> {
-    let proposed = destination
-        .row()
-        .fields()
-        .iter()
-        .map(|field| (None, Arc::new(field.as_ref().clone().with_name(binder.fresh(field.name()).name))));
-    let proposed = DFSchema::new_with_metadata(proposed.collect(), Default::default())?;
-    let excluded = destination.names_over(binder, "excluded", &proposed.columns())?;
-    let names = destination.names(binder)?.join(excluded)?;
-
-    let (columns, values) = assignments::bind(binder, destination, &names, &update.assignments)?;
-    let condition = update.condition.as_ref().map(|condition| names.condition(binder, condition)).transpose()?;
-    let is_copied = |(column, value): (&usize, &Expr)| {
-        proposal.written().contains(column)
-            && value.try_as_col().is_some_and(|it| proposed.maybe_index_of_column(it) == Some(*column))
-    };
-    if arbiters == [Arbiter::Key]
-        && condition.is_none()
-        && !proposal.supplies(destination.stamp())
-        && proposal.cells().dynamic.is_empty()
-        && columns.iter().zip(&values).all(is_copied)
-    {
-        let on_creation = proposal.written().iter().copied().filter(|it| !columns.contains(it)).collect();
-        return Ok(WhenPresent::Replace { assigned: columns, on_creation });
-    }
-    let formula = Arc::new(Formula::new(binder, &destination.row().join(&proposed)?, condition, values)?);
-    let update = Some(Assignments { columns, formula });
-    Ok(WhenPresent::Resolve(Resolution { arbiters, update, manner: Manner::OnConflict }))
-}
-
-fn arbiters(binder: &mut Binder, destination: &Destination, named: Option<&syntax::Arbiter>) -> Result<Vec<Arbiter>> {
-    let table = &destination.table;
-    let unique = table.indexes.iter().enumerate().filter(|(_, index)| index.unique).map(|(at, _)| Arbiter::Index(at));
-    let candidates = table.primary_key().map(|_| Arbiter::Key).into_iter().chain(unique);
-    match named {
-        None => Ok(candidates.collect()),
-        Some(syntax::Arbiter::Constraint(name)) => {
-            let name = fold(name);
-            match table.constraint(&name).map(|constraint| &constraint.rule) {
-                None => bail!(UndefinedObject, "constraint \"{name}\" for table \"{}\" does not exist", table.name()),
-                Some(Rule::PrimaryKey { .. }) => Ok(vec![Arbiter::Key]),
-                Some(Rule::Unique { index }) => {
-                    Ok(table.indexes.iter().position(|it| it.oid == *index).map(Arbiter::Index).into_iter().collect())
-                }
-                Some(_) => bail!(WrongObjectType, "constraint in ON CONFLICT clause has no associated index"),
-            }
-        }
-        Some(syntax::Arbiter::Inferred { keys, predicate }) => {
-            let names = destination.names(binder)?;
-            let key = |key| Ok(names.value(binder, key, Clause::IndexExpression)?.expr);
-            let mut keys = keys.iter().map(key).collect::<Result<Vec<_>>>()?;
-            let tenant = table.tenant_column().and_then(|tenant| table.position(tenant.id));
-            keys.extend(tenant.map(|position| Expr::Column(destination.row().qualified_field(position).into())));
-            let predicate = predicate.as_ref().map(|predicate| names.condition(binder, predicate)).transpose()?;
-            let given = predicate.as_ref().map(split_conjunction).unwrap_or_default();
-
-            let (own, mut inferred) = (destination.table_names(table.name(), &destination.row().columns()), Vec::new());
-            for candidate in candidates {
-                let (terms, predicate) = definition(binder, destination, &own, candidate)?;
-                let has_same_terms =
-                    terms.iter().all(|it| keys.contains(it)) && keys.iter().all(|it| terms.contains(it));
-                if has_same_terms && predicate.iter().flat_map(split_conjunction).all(|part| given.contains(&part)) {
-                    inferred.push(candidate);
-                }
-            }
-            if inferred.is_empty() {
-                bail!(
-                    InvalidColumnReference,
-                    "there is no unique or exclusion constraint matching the ON CONFLICT specification"
-                );
-            }
-            Ok(inferred)
-        }
-    }
-}
-
-/// Where the columns are whose values a conflict gives away. A tenant knows its own name.
-fn columns_compared(destination: &Destination, arbiters: &[Arbiter]) -> Vec<usize> {
-    let table = &destination.table;
-    let columns = |arbiter: &Arbiter| -> Vec<_> {
-        match *arbiter {
-            Arbiter::Key => table.key.iter().map(|part| part.column).collect(),
-            Arbiter::Index(number) => table.indexes[number].columns_compared().collect(),
-        }
-    };
-    let positions = arbiters.iter().flat_map(columns).filter_map(|id| table.position(id));
-    positions.filter(|&position| !destination.is_tenant(Some(position))).collect()
-}
-
-/// What an arbiter keeps unique, and among which rows.
-fn definition(
-    binder: &mut Binder,
-    destination: &Destination,
-    names: &Names,
-    arbiter: Arbiter,
-) -> Result<(Vec<Expr>, Option<Expr>)> {
-    let (table, row) = (&destination.table, destination.row().columns());
-    let column = |id| table.position(id).map(|position| Expr::Column(row[position].clone()));
-    let Arbiter::Index(number) = arbiter else {
-        return Ok((table.key.iter().filter_map(|part| column(part.column)).collect(), None));
-    };
-    let (index, mut terms) = (&table.indexes[number], Vec::new());
-    for key in &index.keys {
-        terms.extend(match &key.term {
-            IndexTerm::Column(id) => column(*id),
-            IndexTerm::Expression(term, _) => Some(names.value(binder, &term.parse()?, Clause::IndexExpression)?.expr),
-        });
-    }
-    let predicate = index.predicate.as_ref().map(|predicate| predicate.parse()).transpose()?;
-    Ok((terms, predicate.map(|it| binder.condition(&it, &names.scope, Clause::IndexPredicate)).transpose()?))
+    binder.project_by_position(source, outputs)
 }

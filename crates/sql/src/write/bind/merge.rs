@@ -1,24 +1,22 @@
 //! Binds MERGE as a join of its source to its target.
 
-use std::collections::HashSet;
-
 use bennu_pg::{Error, Result};
-use datafusion::common::{Column, DFSchema, JoinType};
+use datafusion::common::JoinType;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
 use sqlparser::ast;
 
-use super::assignments::{self, is_default};
+use super::assignments;
+use super::assignments::is_default;
+use super::change::joined_columns;
 use super::destination::{Destination, Names};
 use super::insert::{distinct_columns, require_value_count, takes_value};
 use crate::bind::{Binder, Clause, has_subquery};
 use crate::catalog::Privilege;
 use crate::execute::Query;
 use crate::syntax::write::{Overriding, merge as syntax};
-use crate::write::formula::{Formula, project};
-use crate::write::merge::{Arm, Effect, Merge};
-use crate::write::proposal::Proposal;
+use crate::write::batch::Formula;
+use crate::write::operation::{Arm, Effect, Merge, Operation, Proposal, Step};
 use crate::write::rules::Rules;
-use crate::write::statement::{Operation, Step};
 
 pub(super) fn bind(binder: &mut Binder, destination: &Destination, merge: &syntax::Merge) -> Result<Step> {
     if destination.is_view() {
@@ -60,10 +58,8 @@ pub(super) fn bind(binder: &mut Binder, destination: &Destination, merge: &synta
     }
 
     let expressions = bound.iter().flat_map(|(condition, values, _)| condition.iter().chain(values));
-    let read: HashSet<_> = expressions.chain([&on]).flat_map(Expr::column_refs).collect();
-    let joined = source.plan.schema().iter().filter(|&field| read.contains(&Column::from(field)));
-    let joined = joined.map(|(table, field)| (table.cloned(), field.clone())).collect();
-    let input = destination.row().join(&DFSchema::new_with_metadata(joined, Default::default())?)?;
+    let joined = joined_columns(destination, source.plan.schema(), expressions.chain([&on]))?;
+    let input = destination.row().join(&joined)?;
 
     let (mut matched, mut unmatched) = (Vec::new(), Vec::new());
     for (arm, (condition, values, effect)) in merge.arms.iter().zip(bound) {
@@ -72,7 +68,7 @@ pub(super) fn bind(binder: &mut Binder, destination: &Destination, merge: &synta
     }
     let kind = if unmatched.is_empty() { JoinType::Inner } else { JoinType::Left };
     let join = LogicalPlanBuilder::from(source.plan).join_on(destination.scan.clone(), kind, [on.clone()])?.build()?;
-    let source = Query::new(project(binder, join, input.columns().into_iter().map(Expr::Column))?);
+    let source = Query::new(binder.project_by_position(join, input.columns().into_iter().map(Expr::Column))?);
     let merge = Merge { recheck: Formula::new(binder, &input, Some(on), Vec::new())?, matched, unmatched };
     Ok(Step { rules, source, operation: Operation::Merge(Box::new(merge)), returning: None })
 }

@@ -1,7 +1,11 @@
 //! Binds a writing statement: the query that feeds it, and what it does with each row.
+//!
+//! Invariant: what it gives holds no snapshot and no parameter values, and every privilege that running it needs has
+//! been noted in the binder.
 
 mod assignments;
 mod change;
+mod conflict;
 mod copy;
 mod destination;
 mod history;
@@ -16,12 +20,12 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::Expr;
 use sqlparser::ast;
 
-pub(crate) use self::copy::CopyTarget;
-pub(crate) use self::destination::is_updatable;
+pub use self::copy::CopyTarget;
+pub use self::destination::is_updatable;
 use self::destination::{Destination, Names};
-pub(crate) use self::history::from_item;
-use super::formula::{Formula, Slot};
-use super::statement::{BoundWrite, Main, Step};
+use super::batch::{Formula, Slot};
+use super::operation::Step;
+use super::statement::{BoundWrite, Main};
 use crate::bind::{Binder, OutputColumn};
 use crate::execute::Query;
 use crate::syntax::words::fold;
