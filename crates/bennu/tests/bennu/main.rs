@@ -7,6 +7,7 @@ mod command;
 mod crashes;
 mod embedded;
 mod files;
+mod format;
 mod fuzz;
 mod limits;
 mod manual;
@@ -51,6 +52,7 @@ fn main() {
                 embedded::trials(),
                 command::trials(),
                 files::trials(),
+                format::trials(),
                 limits::trials(),
                 manual::trials(),
                 backups::trials(),

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use libtest_mimic::Trial;
 use sqllogictest::AsyncDB;
 
+pub use self::records::check as check_script;
 pub use self::reply::Reply;
 use self::session::Session;
 pub use self::splitter::Splitter;

@@ -83,8 +83,13 @@ enum Running {
 impl Subject {
     /// Runs `test` on a new database. If it passes, the store must also verify.
     pub async fn with(way: Way, test: impl AsyncFnOnce(&Self) -> Outcome) -> Outcome {
+        Self::in_folder(TempDir::new()?, way, test).await
+    }
+
+    /// As [`Self::with`], on whatever the folder holds.
+    pub async fn in_folder(folder: TempDir, way: Way, test: impl AsyncFnOnce(&Self) -> Outcome) -> Outcome {
         let clock = Arc::new(ManualClock::new(CLOCK_START));
-        let subject = Self { way, clock, links: Mutex::default(), folder: TempDir::new()?, running: Mutex::default() };
+        let subject = Self { way, clock, links: Mutex::default(), folder, running: Mutex::default() };
         subject.start().await?;
         let outcome = async {
             test(&subject).await?;

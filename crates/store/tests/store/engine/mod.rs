@@ -3,6 +3,7 @@
 mod backups;
 mod crashes;
 mod folder;
+mod golden;
 mod isolation;
 mod locks;
 mod memory_disk;

@@ -21,18 +21,21 @@ async fn rows_until_a_spill(transaction: &Transaction, first_key: i64) -> i64 {
 }
 
 #[tokio::test]
-async fn large_writers_divide_the_memory_while_they_are_open() {
+async fn a_large_writer_takes_half_of_what_the_others_have_left() {
     let store = empty_store(Options { memstore_bytes: 512 << 10, ..Options::default() }).await;
-    let writers: Vec<_> = (0..4).map(|_| store.begin(Isolation::ReadCommitted)).collect();
-    let mut held = Vec::new();
-    for (writer, first_key) in writers.iter().zip((0..).step_by(100_000)) {
-        held.push(rows_until_a_spill(writer, first_key).await);
-    }
-    assert!(held[0] > 20, "{held:?}");
-    assert!(held.iter().zip(1..).all(|(rows, sharers)| (rows * sharers - held[0]).abs() < held[0] / 20), "{held:?}");
+    let room = async || rows_until_a_spill(&store.begin(Isolation::ReadCommitted), 0).await;
+    let alone = room().await;
 
-    writers.iter().for_each(Transaction::rollback);
-    assert_eq!(rows_until_a_spill(&store.begin(Isolation::ReadCommitted), 0).await, held[0]);
+    let idle = store.begin(Isolation::ReadCommitted);
+    let savepoint = idle.savepoint();
+    for key in 1..alone - 50 {
+        put(&idle, &[(-key, 0)]).await.unwrap();
+    }
+    let beside = room().await;
+    assert!((2 * beside - alone).abs() < alone / 20, "{beside} of {alone}");
+
+    idle.rollback_to(savepoint);
+    assert_eq!(room().await, alone);
 }
 
 #[tokio::test]

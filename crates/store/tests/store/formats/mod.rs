@@ -81,6 +81,6 @@ fn text(value: &str) -> Datum {
     Datum::Bytes(value.into())
 }
 
-fn hex(bytes: &[u8]) -> String {
+pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ")
 }
