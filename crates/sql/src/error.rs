@@ -25,7 +25,9 @@ impl<T> IntoSql<T> for Result<T, StoreError> {
 
 pub fn from_store(error: StoreError) -> Error {
     let state = match &error {
-        StoreError::TableChanged { .. } | StoreError::NotSerializable => SqlState::SerializationFailure,
+        StoreError::TableChanged { .. } | StoreError::NotSerializable | StoreError::CounterDropped => {
+            SqlState::SerializationFailure
+        }
         StoreError::Deadlock => SqlState::DeadlockDetected,
         StoreError::LockNotAvailable { .. } | StoreError::LockTimeout => SqlState::LockNotAvailable,
         StoreError::HistoryGone { .. } => SqlState::SnapshotTooOld,
@@ -36,6 +38,10 @@ pub fn from_store(error: StoreError) -> Error {
         StoreError::TransactionTooLarge { .. } => {
             let error = Error::new(SqlState::ProgramLimitExceeded, error.to_string());
             return error.with_hint("Write in several transactions, or raise --max-transaction.");
+        }
+        StoreError::SavepointsTooLarge { .. } => {
+            let error = Error::new(SqlState::OutOfMemory, error.to_string());
+            return error.with_hint("Release the savepoints that are no longer needed.");
         }
         StoreError::Filter(cause) => match cause.downcast_ref::<Error>() {
             Some(ours) => return ours.clone(),

@@ -1,6 +1,7 @@
 //! What can go wrong in the store, sorted by what the caller does next.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,6 +22,9 @@ pub enum Error {
     TableChanged { table: TableId },
     #[error("could not serialize access due to read/write dependencies among transactions")]
     NotSerializable,
+    /// Another transaction has dropped the counter, since this one's snapshot.
+    #[error("could not serialize access due to a concurrent restart or drop of the sequence")]
+    CounterDropped,
     #[error("deadlock detected")]
     Deadlock,
     #[error("could not obtain lock")]
@@ -42,6 +46,8 @@ pub enum Error {
     TooLarge { what: &'static str, bytes: usize, limit: usize },
     #[error("a transaction of {bytes} bytes exceeds the limit of {limit} bytes")]
     TransactionTooLarge { bytes: usize, limit: usize },
+    #[error("the writes that savepoints keep in memory exceed the limit of {limit} bytes")]
+    SavepointsTooLarge { limit: usize },
     /// The error of a caller's own [`RowFilter`](crate::RowFilter), handed back.
     #[error(transparent)]
     Filter(Arc<dyn std::error::Error + Send + Sync>),
@@ -74,6 +80,11 @@ impl Error {
     pub(crate) fn corrupt(what: impl Into<String>, why: impl ToString) -> Self {
         Self::Corrupt { table: None, what: what.into(), why: why.to_string() }
     }
+}
+
+/// For work that must not be left half done unnoticed, even by a bug.
+pub(crate) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::Internal("a write panicked".into())))
 }
 
 impl From<ArrowError> for Error {

@@ -36,7 +36,6 @@ impl Store {
         self.shared().cache.statistics()
     }
 
-    /// Blocks while a commit is being synced.
     pub fn upkeep_statistics(&self) -> UpkeepStatistics {
         self.shared().upkeep_statistics()
     }

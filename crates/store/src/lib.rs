@@ -3,7 +3,7 @@
 //! ```text
 //! transaction --- lock            a transaction's private writes, and what keeps other writers off them
 //!      |
-//!   commit  ------------ disk     one thread logs and syncs commits, then publishes a snapshot
+//!   commit  ------------ disk     commits are staged in turn, then logged, synced and published in groups
 //!      |                  |
 //!    table --- layer -----+       a snapshot's tables, each a stack of memstores and runs of column blocks
 //!      |         |

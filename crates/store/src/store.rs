@@ -33,7 +33,7 @@ pub(crate) struct Shared {
     pub clock: CommitClock,
     pub log: Log,
     pub counters: Counters,
-    pub locks: Locks,
+    pub locks: Arc<Locks>,
     pub large_writers: LargeWriters,
     pub validators: Validators,
     pub upkeep: Upkeep,
@@ -57,9 +57,9 @@ impl Store {
         let shared = Shared {
             cache: BlockCache::new(options.cache_bytes),
             clock: CommitClock::open(options.clock.clone(), objects.clone(), recovered.clock)?,
-            log: Log::new(recovered.head, recovered.tail),
+            log: Log::new(recovered.staged, recovered.written),
             counters: Counters::new(recovered.counters),
-            locks: Locks::default(),
+            locks: Arc::default(),
             large_writers: LargeWriters::default(),
             validators: Validators::default(),
             upkeep: Upkeep::new(recovered.checkpoint),
@@ -96,8 +96,8 @@ impl Store {
     }
 
     /// Does now what the background threads would do in time: the compactions that are due, and freeing their space.
-    pub async fn settle(&self) -> Result<()> {
-        self.blocking(Shared::settle).await
+    pub async fn compact_due(&self) -> Result<()> {
+        self.blocking(Shared::compact_due).await
     }
 
     /// Flushes, then compacts a table (or with `None`, each one) into one run, dropping all that has expired.
@@ -171,8 +171,8 @@ impl Open {
         if panics > 0 {
             return Err(Error::Internal("a background thread panicked".into()));
         }
-        let tail = shared.log.tail();
-        if tail.synced_record < tail.last_record { noted } else { Ok(()) }
+        let written = shared.log.written();
+        if written.synced_record < written.last_record { noted } else { Ok(()) }
     }
 }
 

@@ -36,7 +36,8 @@ fn trial<F: Future<Output = Outcome>>(name: String, test: impl FnOnce() -> F + S
         let runtime =
             tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(THREAD_STACK_BYTES).build()?;
         let handle = runtime.handle().clone();
-        let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES).spawn(move || handle.block_on(test()))?;
+        let thread =
+            std::thread::Builder::new().stack_size(THREAD_STACK_BYTES).spawn(move || handle.block_on(test()))?;
         let outcome = thread.join();
         // A test that failed by running too long may have left a query computing.
         runtime.shutdown_background();

@@ -51,12 +51,14 @@ impl<'a> Editor<'a> {
     }
 
     pub fn new_oid(&self) -> Result<Oid> {
-        self.transaction.update_counter(OID_COUNTER, |last| {
-            let value = last.map_or(oids::FIRST_USER.into(), |last| last.value + 1);
-            let oid =
-                Oid::try_from(value).map_err(|_| error!(ProgramLimitExceeded, "the store has used up its OIDs"))?;
-            Ok((Counter { value, used: true }, oid))
-        })
+        self.transaction
+            .update_counter(OID_COUNTER, |last| {
+                let value = last.map_or(oids::FIRST_USER.into(), |last| last.value + 1);
+                let oid =
+                    Oid::try_from(value).map_err(|_| error!(ProgramLimitExceeded, "the store has used up its OIDs"))?;
+                Ok((Counter { value, used: true }, oid))
+            })
+            .sql()?
     }
 
     /// Waits for the table's writers, and keeps new ones out until the transaction ends.

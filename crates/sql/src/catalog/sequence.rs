@@ -5,6 +5,7 @@ use bennu_store::{ColumnId, Counter, CounterId, Transaction};
 use serde::{Deserialize, Serialize};
 
 use super::{Header, Oid};
+use crate::error::IntoSql;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sequence {
@@ -38,8 +39,7 @@ impl Sequence {
 
     /// Takes the next `count` values, for good: a rollback does not give them back.
     pub fn advance(&self, transaction: &Transaction, count: usize) -> Result<Vec<i64>> {
-        transaction.update_counter(self.counter_id(), |state| {
-            let mut state = state.unwrap_or(self.unused());
+        self.update(transaction, |mut state| {
             let mut values = Vec::with_capacity(count);
             for _ in 0..count {
                 state = Counter { value: if state.used { self.after(state.value)? } else { state.value }, used: true };
@@ -50,7 +50,16 @@ impl Sequence {
     }
 
     pub fn set(&self, transaction: &Transaction, state: Counter) -> Result<()> {
-        transaction.update_counter(self.counter_id(), |_| Ok((state, ())))
+        self.update(transaction, |_| Ok((state, ())))
+    }
+
+    /// A counter that was never used stands at the start. After this, a new start does not move it.
+    pub fn pin(&self, transaction: &Transaction) -> Result<()> {
+        self.update(transaction, |state| Ok((state, ())))
+    }
+
+    fn update<T>(&self, transaction: &Transaction, step: impl FnOnce(Counter) -> Result<(Counter, T)>) -> Result<T> {
+        transaction.update_counter(self.counter_id(), |state| step(state.unwrap_or(self.unused()))).sql()?
     }
 
     fn unused(&self) -> Counter {

@@ -52,10 +52,8 @@ impl CatalogChange<'_> {
             sequence.set(transaction, checked_state(&sequence.options, Counter { value, used: false })?)?;
             transaction.drop_counter(old.counter_id());
         } else {
-            // A counter that was never used stands at the old start, and a new start must not move it.
-            let state = checked_state(&sequence.options, old.state(transaction))?;
-            transaction
-                .update_counter(old.counter_id(), |current| Ok::<_, bennu_pg::Error>((current.unwrap_or(state), ())))?;
+            checked_state(&sequence.options, old.state(transaction))?;
+            old.pin(transaction)?;
         }
         self.editor.put(sequence).await
     }

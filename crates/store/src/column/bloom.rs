@@ -3,6 +3,9 @@
 //!
 //! Invariant: a key that was inserted is always found.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+
 use super::Result;
 use crate::value::FormatError;
 
@@ -28,6 +31,26 @@ impl KeyHash {
     #[inline]
     fn bits(self) -> Block {
         MULTIPLIERS.map(|multiplier| 1 << ((self.0 as u32).wrapping_mul(multiplier) >> 27))
+    }
+}
+
+/// A map whose keys hash as one [`KeyHash`], which needs no further mixing.
+pub(crate) type ByHash<K, V> = HashMap<K, V, BuildHasherDefault<Unmixed>>;
+
+#[derive(Default)]
+pub(crate) struct Unmixed(u64);
+
+impl Hasher for Unmixed {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.iter().fold(self.0, |hash, byte| hash.rotate_left(8) ^ u64::from(*byte));
+    }
+
+    fn write_u64(&mut self, hash: u64) {
+        self.0 = hash;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
     }
 }
 

@@ -28,6 +28,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::{filter, take};
 use arrow::datatypes::{DataType, Decimal128Type, FieldRef, IntervalMonthDayNano, IntervalMonthDayNanoType};
 
+pub(crate) use bloom::ByHash;
 pub use bloom::{BloomFilter, KeyHash};
 pub use compression::Compression;
 pub use summary::Summary;

@@ -9,6 +9,8 @@ use std::ops::Range;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CounterId(pub u64);
 
@@ -53,11 +55,13 @@ pub(crate) struct Counters(Mutex<State>);
 struct State {
     values: CounterValues,
     unlogged: BTreeSet<CounterId>,
+    /// Their last states. An older snapshot may still name one, which must not then pass for new.
+    dropped: BTreeMap<CounterId, Option<Counter>>,
 }
 
 impl Counters {
     pub fn new(values: CounterValues) -> Self {
-        Self(Mutex::new(State { values, unlogged: BTreeSet::new() }))
+        Self(Mutex::new(State { values, unlogged: BTreeSet::new(), dropped: BTreeMap::new() }))
     }
 
     pub fn unique_ids(&self, count: usize) -> Range<i64> {
@@ -67,33 +71,40 @@ impl Counters {
     }
 
     pub fn get(&self, id: CounterId) -> Option<Counter> {
-        self.0.lock().values.get(id)
+        let state = self.0.lock();
+        state.dropped.get(&id).copied().unwrap_or(state.values.get(id))
     }
 
     pub fn update<T, E>(
         &self,
         id: CounterId,
         update: impl FnOnce(Option<Counter>) -> Result<(Counter, T), E>,
-    ) -> Result<T, E> {
+    ) -> Result<Result<T, E>> {
         let mut state = self.0.lock();
-        let (counter, result) = update(state.values.get(id))?;
-        state.values.set(id, Some(counter));
-        state.unlogged.insert(id);
-        Ok(result)
+        if state.dropped.contains_key(&id) {
+            return Err(Error::CounterDropped);
+        }
+        Ok(update(state.values.get(id)).map(|(counter, result)| {
+            state.values.set(id, Some(counter));
+            state.unlogged.insert(id);
+            result
+        }))
     }
 
     pub fn all(&self) -> CounterValues {
         self.0.lock().values.clone()
     }
 
+    /// Unique ids do not count: only a commit, which has a record anyway, makes one matter.
     pub fn any_unlogged(&self) -> bool {
         !self.0.lock().unlogged.is_empty()
     }
 
     /// Drops some counters, and gives the changes for the next log record.
-    pub fn take_unlogged(&self, dropped: impl IntoIterator<Item = CounterId>) -> CounterValues {
-        let State { values, unlogged } = &mut *self.0.lock();
-        for id in dropped {
+    pub fn take_unlogged(&self, dropping: &[CounterId]) -> CounterValues {
+        let State { values, unlogged, dropped } = &mut *self.0.lock();
+        for &id in dropping {
+            dropped.insert(id, values.get(id));
             values.set(id, None);
             unlogged.insert(id);
         }

@@ -3,8 +3,8 @@
 //! The thread takes all the commits that have been staged, writes them as one record, syncs once, publishes the
 //! snapshot that includes them, frees their locks, and answers.
 //!
-//! Invariant: a group is taken from the [`Head`], written and published under the [`Tail`]'s lock, which is taken first.
-//! So whoever holds both and finds no group sees every commit that the clock has passed, and is alone in publishing.
+//! Invariant: a group is taken, written and published under the lock of [`Written`], which comes before that of
+//! [`Staged`]. So whoever holds both and finds no group sees every commit that the clock has passed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,9 +13,10 @@ use arc_swap::ArcSwap;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::staging::Group;
-use super::{Durability, Head, Record};
+use super::{Durability, Record, Staged};
 use crate::Result;
 use crate::disk::{Note, ObjectId, Objects, Space};
+use crate::error::without_panic;
 use crate::store::Shared;
 use crate::table::Snapshot;
 
@@ -24,14 +25,14 @@ const DEFERRAL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Log {
     published: ArcSwap<Snapshot>,
-    pub(super) head: Mutex<Head>,
-    /// Wakes the thread when the head has a group, or closes.
-    pub(super) staged: Condvar,
-    tail: Mutex<Tail>,
+    pub(super) staged: Mutex<Staged>,
+    /// Wakes the thread when a commit is staged, or the log closes.
+    pub(super) has_group: Condvar,
+    written: Mutex<Written>,
 }
 
-/// The end of the log on disk.
-pub(crate) struct Tail {
+/// How far the log on disk reaches.
+pub(crate) struct Written {
     pub last_record: u64,
     /// Later records hold only deferred commits.
     pub synced_record: u64,
@@ -40,14 +41,14 @@ pub(crate) struct Tail {
 /// Holds off commits. Every one that has its time is published, or has failed.
 pub(crate) struct Pause<'a> {
     log: &'a Log,
-    pub head: MutexGuard<'a, Head>,
-    pub tail: MutexGuard<'a, Tail>,
+    staged: MutexGuard<'a, Staged>,
+    written: MutexGuard<'a, Written>,
 }
 
 impl Log {
-    pub fn new(head: Head, tail: Tail) -> Self {
-        let published = ArcSwap::from_pointee(head.snapshot.clone());
-        Self { published, head: Mutex::new(head), staged: Condvar::new(), tail: Mutex::new(tail) }
+    pub fn new(staged: Staged, written: Written) -> Self {
+        let published = ArcSwap::from_pointee(staged.snapshot.clone());
+        Self { published, staged: Mutex::new(staged), has_group: Condvar::new(), written: Mutex::new(written) }
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -56,44 +57,65 @@ impl Log {
 
     /// The newest snapshot, unless a commit is on its way into the next.
     pub fn try_complete_snapshot(&self) -> Option<Arc<Snapshot>> {
-        let (_tail, head) = (self.tail.try_lock()?, self.head.try_lock()?);
-        head.group.submissions.is_empty().then(|| self.snapshot())
+        let (_written, staged) = (self.written.try_lock()?, self.staged.try_lock()?);
+        staged.group.committers.is_empty().then(|| self.snapshot())
     }
 
-    pub fn head(&self) -> MutexGuard<'_, Head> {
-        self.head.lock()
+    pub fn staged(&self) -> MutexGuard<'_, Staged> {
+        self.staged.lock()
     }
 
-    pub fn tail(&self) -> MutexGuard<'_, Tail> {
-        self.tail.lock()
+    pub fn written(&self) -> MutexGuard<'_, Written> {
+        self.written.lock()
+    }
+
+    /// Makes a change that no reader can tell, in the published snapshot and in the next. Blocks.
+    pub fn amend(&self, change: impl Fn(&mut Snapshot)) {
+        let _written = self.written();
+        change(&mut self.staged().snapshot);
+        let mut published = Snapshot::clone(&self.published.load());
+        change(&mut published);
+        self.published.store(Arc::new(published));
     }
 
     /// Refuses further commits, and lets the thread end once it has synced those that are staged.
     pub fn stop(&self) {
-        self.head().is_closed = true;
-        self.staged.notify_one();
+        self.staged().is_closed = true;
+        self.has_group.notify_one();
     }
 
     fn wait_for_group(&self, deadline: Option<Instant>) {
-        let is_idle = |head: &mut Head| head.group.submissions.is_empty() && !head.is_closed;
+        let is_idle = |staged: &mut Staged| staged.group.committers.is_empty() && !staged.is_closed;
         match deadline {
-            Some(deadline) => drop(self.staged.wait_while_until(&mut self.head(), is_idle, deadline)),
-            None => self.staged.wait_while(&mut self.head(), is_idle),
+            Some(deadline) => drop(self.has_group.wait_while_until(&mut self.staged(), is_idle, deadline)),
+            None => self.has_group.wait_while(&mut self.staged(), is_idle),
         }
     }
 }
 
-impl Pause<'_> {
-    /// Publishes a changed copy of the newest snapshot.
-    pub fn publish(&mut self, change: impl FnOnce(&mut Snapshot)) -> Arc<Snapshot> {
-        self.head.snapshot = Snapshot::clone(&self.log.published.load());
-        change(&mut self.head.snapshot);
-        self.log.published.store(Arc::new(self.head.snapshot.clone()));
-        self.log.snapshot()
+impl Staged {
+    /// The group, and the snapshot that it leads to.
+    fn take_group(&mut self) -> (Group, Snapshot) {
+        (std::mem::take(&mut self.group), self.snapshot.clone())
     }
 }
 
-impl Tail {
+impl Pause<'_> {
+    pub fn last_record(&self) -> u64 {
+        self.written.last_record
+    }
+
+    /// Seals every memstore, and gives the snapshot that a checkpoint is to flush. No commit may have failed.
+    pub fn seal(&mut self) -> Snapshot {
+        let staged = &mut *self.staged;
+        staged.snapshot.seal();
+        staged.flushing = std::mem::take(&mut staged.backlog);
+        self.log.published.store(Arc::new(staged.snapshot.clone()));
+        staged.snapshot.clone()
+    }
+}
+
+impl Written {
     /// Syncs the log, which ends with `record`, and only then notes that it does. So the note is never ahead.
     pub fn sync(&mut self, record: u64, objects: &Objects) -> Result<()> {
         objects.sync(Space::Log)?;
@@ -108,67 +130,70 @@ impl Shared {
         let (mut sync_due, mut is_closed) = (None, false);
         while !is_closed {
             self.log.wait_for_group(sync_due);
-            let mut tail = self.log.tail();
-            let (group, snapshot);
-            {
-                let mut head = self.log.head();
-                (group, snapshot, is_closed) = (std::mem::take(&mut head.group), head.snapshot.clone(), head.is_closed);
-            }
+            let (mut written, mut staged) = (self.log.written(), self.log.staged());
+            let (group, snapshot) = staged.take_group();
+            is_closed = staged.is_closed;
+            drop(staged);
             let sync = is_closed
                 || sync_due.is_some_and(|due| due <= Instant::now())
-                || group.submissions.iter().any(|submission| submission.durability == Durability::Synced);
-            let outcome = self.write_group(&group, snapshot, sync, &mut tail);
-            let owes_sync = outcome.is_ok() && tail.synced_record < tail.last_record;
+                || group.committers.iter().any(|committer| committer.durability == Durability::Synced);
+            let outcome = self.write_group(&group, snapshot, sync, &mut written);
+            let owes_sync = outcome.is_ok() && written.synced_record < written.last_record;
             sync_due = owes_sync.then(|| sync_due.unwrap_or_else(|| Instant::now() + DEFERRAL));
-            MutexGuard::unlock_fair(tail);
+            MutexGuard::unlock_fair(written);
             self.answer_group(group, &outcome);
         }
     }
 
     /// Finishes the commits that are under way, and holds off others. Blocks.
     pub fn pause_commits(&self) -> Pause<'_> {
-        let (mut tail, mut head) = (self.log.tail(), self.log.head());
-        if !head.group.submissions.is_empty() {
-            let group = std::mem::take(&mut head.group);
-            let outcome = self.write_group(&group, head.snapshot.clone(), true, &mut tail);
-            self.answer_group(group, &outcome);
-        }
-        Pause { log: &self.log, head, tail }
+        let (mut written, mut staged) = (self.log.written(), self.log.staged());
+        self.finish_group(staged.take_group(), &mut written);
+        Pause { log: &self.log, staged, written }
     }
 
     /// A snapshot of every commit that has been given its time. Blocks.
     pub fn complete_snapshot(&self) -> Arc<Snapshot> {
-        let _pause = self.pause_commits();
+        let mut written = self.log.written();
+        let group = self.log.staged().take_group();
+        self.finish_group(group, &mut written);
         self.log.snapshot()
     }
 
-    /// `snapshot` is the head's, as the group left it.
-    fn write_group(&self, group: &Group, snapshot: Snapshot, sync: bool, tail: &mut Tail) -> Result<()> {
-        let mut write = || {
-            let has_record = !group.submissions.is_empty() || self.counters.any_unlogged();
-            let last_record = tail.last_record + u64::from(has_record);
+    /// Does the thread's work for it. That thread would not know of a sync that is owed, so none is left owing.
+    fn finish_group(&self, (group, snapshot): (Group, Snapshot), written: &mut Written) {
+        if !group.committers.is_empty() {
+            let outcome = self.write_group(&group, snapshot, true, written);
+            self.answer_group(group, &outcome);
+        }
+    }
+
+    fn write_group(&self, group: &Group, snapshot: Snapshot, sync: bool, written: &mut Written) -> Result<()> {
+        let write = || {
+            let has_record = !group.committers.is_empty() || self.counters.any_unlogged();
+            let last_record = written.last_record + u64::from(has_record);
             if has_record {
-                let dropped = group.submissions.iter().flat_map(|submission| &submission.dropped_counters);
-                let record = Record::encode(&self.counters.take_unlogged(dropped.copied()), &group.encoded_commits)?;
+                let counters = self.counters.take_unlogged(&group.dropped_counters);
+                let record = Record::encode(&counters, &group.encoded_commits)?;
                 self.objects.write_document(Space::Log, ObjectId(last_record), &record)?;
             }
             if sync {
-                tail.sync(last_record, &self.objects)?;
+                written.sync(last_record, &self.objects)?;
             }
             Ok(last_record)
         };
-        tail.last_record = write().inspect_err(|error| self.objects.refuse_writes(error))?;
-        // Without a record, nothing has shown that the head is free of commits that failed.
-        if !group.submissions.is_empty() {
+        written.last_record = without_panic(write).inspect_err(|error| self.objects.refuse_writes(error))?;
+        // Without a record, nothing has shown that the snapshot is free of commits that failed.
+        if !group.committers.is_empty() {
             self.log.published.store(Arc::new(snapshot));
         }
         Ok(())
     }
 
     fn answer_group(&self, group: Group, outcome: &Result<()>) {
-        group.submissions.into_iter().for_each(|submission| self.answer(submission, outcome.clone()));
+        group.committers.into_iter().for_each(|committer| committer.answer(outcome.clone()));
         if group.needs_checkpoint {
-            self.upkeep.ask_for_checkpoint();
+            self.upkeep.wake_flusher();
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Commits: their times, their records in the log, and their way from a transaction to a snapshot.
 //!
 //! ```text
-//! each committer, in turn    validate -> take a time -> join the group -> write the memstores      staging
+//! each committer, in turn    validate -> take a time -> join the group -> write the memstores            staging
 //! the log's thread           write the group as one record -> sync -> publish -> free locks, answer      log
 //! ```
 //!
@@ -9,6 +9,7 @@
 //! but no reader sees their times until the snapshot that has them is published.
 
 mod clock;
+mod committer;
 mod counters;
 mod log;
 mod record;
@@ -16,10 +17,11 @@ mod staging;
 mod validation;
 
 pub(crate) use clock::CommitClock;
+pub(crate) use committer::Committer;
+pub use committer::Durability;
 pub use counters::{Counter, CounterId};
 pub(crate) use counters::{CounterValues, Counters};
-pub(crate) use log::{Log, Tail};
+pub(crate) use log::{Log, Written};
 pub(crate) use record::{Change, Commit, Record, Storage};
-pub use staging::Durability;
-pub(crate) use staging::{Head, Submission};
+pub(crate) use staging::{Backlog, Staged, Submission};
 pub(crate) use validation::{ReadSet, Validators};

@@ -1,8 +1,5 @@
 //! Finding single keys: newest layer first, and through each run's Bloom filter, so an absent key reads no block.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
-
 use arrow::array::ArrayRef;
 
 use super::{BlockRows, Layer, MemoryRow, Place, Reader, Run, Section, Selection, Stack};
@@ -13,26 +10,6 @@ use crate::{Result, Timestamp};
 
 /// For fewer keys, asking each Bloom filter is cheaper than summarising the batch.
 const SUMMARISED_KEYS_MIN: usize = 64;
-
-/// A map whose keys hash as one [`KeyHash`], which needs no further mixing.
-pub(crate) type ByHash<K, V> = HashMap<K, V, BuildHasherDefault<Unmixed>>;
-
-#[derive(Default)]
-pub(crate) struct Unmixed(u64);
-
-impl Hasher for Unmixed {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.iter().fold(self.0, |hash, byte| hash.rotate_left(8) ^ u64::from(*byte));
-    }
-
-    fn write_u64(&mut self, hash: u64) {
-        self.0 = hash;
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
 
 /// The last write of a key: when it was, and the row that it stored unless it was a deletion.
 pub(crate) struct Trace {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::Int64Type;
 
-use super::{ByHash, Chunk, Part, RunWriter, Section, Write};
-use crate::column::KeyHash;
+use super::{Chunk, Part, RunWriter, Section, Write};
+use crate::column::{ByHash, KeyHash};
 use crate::rowkey::Rowkeys;
 use crate::table::PackedRow;
 use crate::value::ColumnReader;

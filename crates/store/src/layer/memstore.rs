@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::load::Load;
-use super::{Block, ByHash, Found, NewRows, Section, Sight, Window};
-use crate::column::KeyHash;
+use super::{Block, Found, NewRows, Section, Sight, Window};
+use crate::column::{ByHash, KeyHash};
 use crate::rowkey::{Rowkey, Span};
 use crate::table::PackedRow;
 use crate::{TableSpec, TimeRange, Timestamp};

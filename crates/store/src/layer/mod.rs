@@ -33,7 +33,7 @@ use std::sync::Arc;
 pub(crate) use block::{Block, Part, RowTimes, Section};
 pub(crate) use cache::{BlockCache, Reach, Reader};
 pub(crate) use chunk::{Chunk, row_widths, search_keys, time_array, times};
-pub(crate) use find::{ByHash, Found, Trace};
+pub(crate) use find::{Found, Trace};
 pub(crate) use load::{NewRows, write_load};
 pub(crate) use memstore::{MemoryRow, Memstore, Visit, Write};
 pub(crate) use run::{Place, Run, RunAddress};

@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use super::{Owner, RowLock, TableLock, TransactionId};
-use crate::column::KeyHash;
-use crate::layer::{ByHash, Reader, Run, Section};
+use crate::column::{ByHash, KeyHash};
+use crate::layer::{Reader, Run, Section};
 use crate::{Result, TableSpec, Timestamp};
 
 pub(super) struct Holder {

@@ -3,11 +3,19 @@
 //! Large writers have two memstores' worth between them. None can make another spill, so each takes at most half of
 //! what the others have left. However many of them fall idle with what they hold, the sum stays within the whole.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::State;
+use crate::store::Shared;
+use crate::{Error, Result};
+
 /// A transaction may always hold this much, uncounted: a smaller run would cost more than it saved.
 const LARGE_BYTES_MIN: usize = 64 << 10;
+/// A savepoint keeps the memstores that it saw, even once they are spilled. They may fill this many, or these bytes.
+const SAVED_MEMSTORES_MAX: usize = 4;
+const SAVED_BYTES_MIN: usize = 4 << 20;
 
 /// The bytes that all [`Share`]s hold.
 #[derive(Clone, Default)]
@@ -17,9 +25,25 @@ pub(crate) struct LargeWriters(Arc<AtomicUsize>);
 #[derive(Default)]
 pub(super) struct Share(Option<(LargeWriters, usize)>);
 
+impl State {
+    /// Brings the transaction's share up to date.
+    pub(super) fn is_over_allowance(&mut self, shared: &Shared) -> bool {
+        let held = self.work.own.tables().map(|(_, table)| table.memstore.bytes()).sum();
+        self.share.is_exceeded_by(held, shared.options.memstore_bytes, &shared.large_writers)
+    }
+
+    pub(super) fn check_savepoints(&self, shared: &Shared) -> Result<()> {
+        let tables = self.savepoints.iter().flat_map(|saved| saved.own.tables());
+        let kept: BTreeMap<_, _> =
+            tables.map(|(_, table)| (Arc::as_ptr(&table.memstore), table.memstore.bytes())).collect();
+        let limit = shared.options.memstore_bytes.saturating_mul(SAVED_MEMSTORES_MAX).max(SAVED_BYTES_MIN);
+        if kept.values().sum::<usize>() > limit { Err(Error::SavepointsTooLarge { limit }) } else { Ok(()) }
+    }
+}
+
 impl Share {
     /// Notes what the transaction holds now, and tells whether that is too much.
-    pub fn is_exceeded_by(&mut self, held_bytes: usize, memstore_bytes: usize, writers: &LargeWriters) -> bool {
+    fn is_exceeded_by(&mut self, held_bytes: usize, memstore_bytes: usize, writers: &LargeWriters) -> bool {
         *self = Self::default();
         if held_bytes <= LARGE_BYTES_MIN.min(memstore_bytes) {
             return false;

@@ -1,15 +1,13 @@
 //! How a transaction ends.
 
-use tokio::sync::oneshot;
-
 use super::allowance::Share;
 use super::own::Moment;
 use super::spill::Spill;
 use super::{Inner, OwnWrites, State, Transaction, Work};
-use crate::commit::Submission;
+use crate::commit::{Committer, Submission};
 use crate::disk::Space;
 use crate::store::Shared;
-use crate::{Durability, Error, Result, Store, TableId};
+use crate::{Durability, Result, Store, TableId};
 
 /// A table's writes go to a run, and not through the log and the memstore, if they would fill this share of the latter.
 const LOGGED_SHARE_MAX: usize = 8;
@@ -19,24 +17,24 @@ const STAGED_IN_PLACE_BYTES_MAX: usize = 256 << 10;
 impl Transaction {
     /// Ends the transaction, whatever the outcome. Once polled, it completes even if the future is dropped.
     pub async fn commit(&self, durability: Durability) -> Result<()> {
-        let (store, (answer, answered)) = (&self.0.store, oneshot::channel());
-        {
+        let store = &self.0.store;
+        let outcome = {
             let mut state = self.open_state()?;
             let Work { own, dropped_counters, .. } = &state.work;
             if own.tables().next().is_none() && dropped_counters.is_empty() && !state.used_counters {
                 state.abandon(self.shared());
                 return Ok(());
             }
-            let (transaction, reads) = (state.owner().transaction, state.reads.take());
-            let Work { own, dropped_counters, .. } = state.end();
-            // From here on the submission answers for the locks.
+            let (committer, outcome) =
+                Committer::new(state.owner().transaction, self.shared().locks.clone(), durability);
             state.id = None;
+            let (reads, share) = (state.reads.take(), std::mem::take(&mut state.share));
+            let Work { own, dropped_counters, .. } = state.end();
             let reads = reads.filter(|_| own.tables().next().is_some());
-            let submission =
-                Submission { transaction, durability, changes: Vec::new(), dropped_counters, reads, answer };
-            submit(own, submission, store);
-        }
-        answered.await.unwrap_or(Err(Error::Closed))?;
+            submit(own, share, Submission { committer, changes: Vec::new(), dropped_counters, reads }, store);
+            outcome
+        };
+        outcome.await?;
         if self.shared().options.flush_every_commit { store.checkpoint().await } else { Ok(()) }
     }
 
@@ -69,24 +67,24 @@ impl Drop for Inner {
     }
 }
 
-/// Stages a small commit in place, and leaves one that may wait to a thread that can.
-fn submit(own: OwnWrites, submission: Submission, store: &Store) {
+/// Stages a small commit in place, and leaves one that may wait to a thread that can, with its share of memory.
+fn submit(own: OwnWrites, share: Share, mut submission: Submission, store: &Store) {
     let is_small = own.tables().all(|(id, table)| table.runs.is_empty() && !is_large(&own, id, store.shared()))
         && own.tables().map(|(_, table)| table.memstore.bytes()).sum::<usize>() <= STAGED_IN_PLACE_BYTES_MAX;
-    if !is_small {
-        drop(store.blocking(move |shared| {
-            match write_runs(own, shared) {
-                Ok(own) => shared.stage(Submission { changes: own.changes(), ..submission }),
-                Err(error) => shared.answer(submission, Err(error)),
-            }
-            Ok(())
-        }));
-    } else if let Some(submission) = store.shared().try_stage(Submission { changes: own.changes(), ..submission }) {
-        drop(store.blocking(move |shared| {
-            shared.stage(submission);
-            Ok(())
-        }));
+    if is_small {
+        let Some(put_off) = store.shared().try_stage(Submission { changes: own.changes(), ..submission }) else {
+            return;
+        };
+        submission = put_off;
     }
+    drop(store.blocking(move |shared| {
+        match write_runs(own, shared) {
+            Ok(own) => shared.stage(Submission { changes: own.changes(), ..submission }),
+            Err(error) => submission.committer.answer(Err(error)),
+        }
+        drop(share);
+        Ok(())
+    }));
 }
 
 fn is_large(own: &OwnWrites, id: TableId, shared: &Shared) -> bool {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 
 use super::own::Moment;
-use crate::column::KeyHash;
-use crate::layer::{ByHash, Chunk, NewRows, Part};
+use crate::column::{ByHash, KeyHash};
+use crate::layer::{Chunk, NewRows, Part};
 use crate::read::{Line, LineBuilder, schema_of, stamp_array, to_batch};
 use crate::rowkey::{Rowkey, Rowkeys};
 use crate::table::{Definition, PackedRow, Row};

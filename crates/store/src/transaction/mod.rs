@@ -158,6 +158,7 @@ impl Transaction {
         state.savepoints.truncate(place + 1);
         state.work = state.savepoints[place].clone();
         state.work.own.rewind();
+        state.is_over_allowance(self.shared());
         if let Some(id) = state.id {
             self.shared().locks.roll_back(id, time);
         }
@@ -174,12 +175,12 @@ impl Transaction {
     }
 
     /// Changes a counter at once, for all transactions, and never rolls back. The change is on disk by the time that
-    /// this transaction's commit returns. `update` gives the new state and the caller's result.
+    /// this transaction's commit returns. `update` gives the new state and the caller's result, or the caller's error.
     pub fn update_counter<T, E>(
         &self,
         id: CounterId,
         update: impl FnOnce(Option<Counter>) -> Result<(Counter, T), E>,
-    ) -> Result<T, E> {
+    ) -> Result<Result<T, E>> {
         self.state().used_counters = true;
         self.shared().counters.update(id, update)
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::own::{Moment, OwnTable};
-use super::{OwnWrites, State, Transaction, Work};
-use crate::column::KeyHash;
-use crate::layer::{ByHash, Layer, Run, Stack};
+use super::{OwnWrites, Transaction};
+use crate::column::{ByHash, KeyHash};
+use crate::layer::{Layer, Run, Stack};
 use crate::lock::Claim;
 use crate::store::Shared;
 use crate::table::Snapshot;
@@ -65,11 +65,9 @@ impl Transaction {
     }
 
     fn due_spill(&self) -> Result<Option<Spill>> {
-        let (State { work: Work { own, .. }, share, .. }, shared) = (&mut *self.state(), self.shared());
-        let sizes = || own.tables().map(|(id, table)| (table.memstore.bytes(), id));
-        let held = sizes().map(|(bytes, _)| bytes).sum();
-        let is_full = share.is_exceeded_by(held, shared.options.memstore_bytes, &shared.large_writers);
-        let largest = sizes().max().filter(|_| is_full);
+        let (mut state, shared) = (self.state(), self.shared());
+        let (is_full, own) = (state.is_over_allowance(shared), &state.work.own);
+        let largest = own.tables().map(|(id, table)| (table.memstore.bytes(), id)).max().filter(|_| is_full);
         largest.map(|(_, table)| Spill::of_memstore(own, table, &shared.log.snapshot())).transpose()
     }
 
@@ -89,6 +87,7 @@ impl Transaction {
             let claimed = |key| outcomes.get(&key).copied().map_or(RowLock::Covered, Claim::lock_of);
             self.shared().locks.claim(owner, id, claim, since, claimed);
         }
+        state.check_savepoints(self.shared())?;
         state.work.own.check_spilled(self.shared().options.transaction_bytes)
     }
 }

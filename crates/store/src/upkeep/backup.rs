@@ -4,30 +4,23 @@
 //! "BENNU BACKUP 1\n" | control | object id, bytes | object id, bytes | ... | nothing
 //! ```
 //!
-//! Each part after the first line is a frame: `length: u32 | payload | CRC-32`. The checksum covers all payloads so far,
-//! so a frame that is lost, repeated or moved shows as damage. Objects are immutable, and holding the checkpoint keeps
-//! them, so a backup waits for no writer and no writer for it.
+//! Each part after the first line is a frame. Objects are immutable, and holding the checkpoint keeps them, so a backup
+//! waits for no writer and no writer for it.
 //!
 //! A later format must keep the first line and the control frame, whose number then tells it from a damaged file.
 
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use crc32fast::Hasher;
-
 use super::Checkpoint;
+use super::frames::{FRAME_BYTES_MAX, FrameReader, FrameWriter};
 use super::verify::verify_run;
 use crate::disk::{Control, Note, ObjectId, ObjectWriter, Objects, PIECE_BYTES, PieceKey, SledDisk, Space};
 use crate::layer::{Reach, Run};
 use crate::store::Shared;
 use crate::table::Table;
 use crate::{Error, Result, Store};
-
-const MAGIC: &[u8] = b"BENNU BACKUP 1\n";
-/// A frame holds this much of an object, and its id.
-const FRAME_PIECES: usize = 256;
-const FRAME_BYTES_MAX: usize = size_of::<u64>() + FRAME_PIECES * PIECE_BYTES;
 
 /// A backup being made. Until it is dropped, the space of what it copies is not freed.
 pub struct Backup {
@@ -41,8 +34,7 @@ struct Progress {
     unsent_runs: Vec<(Arc<Table>, Run)>,
     /// Where the object being sent goes on.
     next: Option<PieceKey>,
-    checksum: Hasher,
-    output: Vec<u8>,
+    frames: FrameWriter,
 }
 
 impl Store {
@@ -57,7 +49,7 @@ impl Store {
     ///
     /// The control file is written last, so a restore that fails or is killed leaves no store, only files to discard.
     pub fn restore(folder: &Path, backup: impl Read) -> Result<()> {
-        let mut frames = Frames::new(backup)?;
+        let mut frames = FrameReader::new(backup)?;
         let control = Control::decode(&frames.next()?)?;
         let objects = Objects::new(Arc::new(SledDisk::open(folder)?));
         if objects.read_note(Note::Control)?.is_some() {
@@ -84,7 +76,7 @@ impl Backup {
         let Some(mut progress) = self.progress.take() else { return Ok(None) };
         let advanced = self.store.blocking(move |shared| Ok((progress.advance(shared)?, progress)));
         let (has_more, mut progress) = advanced.await?;
-        let bytes = std::mem::take(&mut progress.output);
+        let bytes = std::mem::take(&mut progress.frames.output);
         self.progress = has_more.then_some(progress);
         Ok(Some(bytes))
     }
@@ -96,12 +88,11 @@ impl Progress {
         let mut progress = Self {
             unsent_runs: tables.flat_map(|table| table.runs().map(|run| (table.clone(), run.clone()))).collect(),
             next: checkpoint.manifest.as_ref().map(|manifest| PieceKey { object: manifest.id.0, piece: 0 }),
-            checksum: Hasher::new(),
-            output: MAGIC.to_vec(),
+            frames: FrameWriter::new(),
             checkpoint,
         };
         let manifest = progress.checkpoint.manifest.as_ref().map(|manifest| manifest.id);
-        progress.put_frame(&Control { manifest, last_record: progress.checkpoint.last_record }.encode()?);
+        progress.frames.put(&Control { manifest, last_record: progress.checkpoint.last_record }.encode()?);
         Ok(progress)
     }
 
@@ -111,7 +102,7 @@ impl Progress {
             Some(key) => key,
             None => {
                 let Some((table, run)) = self.unsent_runs.pop() else {
-                    self.put_frame(&[]);
+                    self.frames.put(&[]);
                     return Ok(false);
                 };
                 verify_run(&run, &table.definition.spec, &shared.reader(Reach::DiskOnly))?;
@@ -126,73 +117,7 @@ impl Progress {
                 break;
             }
         }
-        self.put_frame(&payload);
+        self.frames.put(&payload);
         Ok(true)
-    }
-
-    fn put_frame(&mut self, payload: &[u8]) {
-        self.checksum.update(payload);
-        self.output.extend((payload.len() as u32).to_le_bytes());
-        self.output.extend(payload);
-        self.output.extend(self.checksum.clone().finalize().to_le_bytes());
-    }
-}
-
-/// A backup being read.
-struct Frames<R> {
-    input: R,
-    checksum: Hasher,
-}
-
-impl<R: Read> Frames<R> {
-    fn new(input: R) -> Result<Self> {
-        let mut frames = Self { input, checksum: Hasher::new() };
-        match frames.bytes(MAGIC.len())? == MAGIC {
-            true => Ok(frames),
-            false => Err(damaged("it does not begin as a backup of Bennu does")),
-        }
-    }
-
-    fn next(&mut self) -> Result<Vec<u8>> {
-        let length = self.number()? as usize;
-        if length > FRAME_BYTES_MAX {
-            return Err(damaged("a frame has an impossible length"));
-        }
-        let payload = self.bytes(length)?;
-        self.checksum.update(&payload);
-        if self.number()? != self.checksum.clone().finalize() {
-            return Err(damaged("a checksum is wrong"));
-        }
-        Ok(payload)
-    }
-
-    fn finish(mut self) -> Result<()> {
-        match self.input.read(&mut [0]).map_err(unreadable)? {
-            0 => Ok(()),
-            _ => Err(damaged("something follows its end")),
-        }
-    }
-
-    fn number(&mut self) -> Result<u32> {
-        let mut bytes = [0; size_of::<u32>()];
-        self.input.read_exact(&mut bytes).map_err(unreadable)?;
-        Ok(u32::from_le_bytes(bytes))
-    }
-
-    fn bytes(&mut self, length: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        self.input.read_exact(&mut bytes).map_err(unreadable)?;
-        Ok(bytes)
-    }
-}
-
-fn damaged(why: &str) -> Error {
-    Error::corrupt("the backup", why)
-}
-
-fn unreadable(cause: std::io::Error) -> Error {
-    match cause.kind() {
-        ErrorKind::UnexpectedEof => damaged("it is cut short"),
-        _ => Error::io("read the backup", cause),
     }
 }

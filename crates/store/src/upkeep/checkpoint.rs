@@ -1,104 +1,106 @@
-//! Checkpoints: every memstore is sealed at one point of the log and flushed, and the log up to there is removed.
+//! A checkpoint: every table as of one log record, wholly in runs. Its stored form is the manifest.
+//!
+//! A manifest takes effect when the control file names it, which is after it and its runs have been synced.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use super::{Checkpoint, Rewrite};
-use crate::disk::{ObjectId, Space};
-use crate::layer::{Layer, Reach, Run, Sight, Stack};
-use crate::store::Shared;
-use crate::table::{Snapshot, Table};
-use crate::{Result, TableId, TimeRange, Timestamp};
+use serde::{Deserialize, Serialize};
 
-/// A run that is to take the place of some adjacent layers.
-pub(super) struct Replacement {
-    table: TableId,
-    old: Vec<Layer>,
-    /// `None` if nothing is left of them.
-    new: Option<Run>,
+use crate::commit::CounterValues;
+use crate::disk::{Control, Note, Object, ObjectId, Objects, Space};
+use crate::layer::{Layer, Run, RunAddress};
+use crate::table::{Definition, Snapshot, Table};
+use crate::{Error, Result, TableId, Timestamp};
+
+/// It keeps its runs from being freed.
+#[derive(Clone)]
+pub(crate) struct Checkpoint {
+    /// Its tables' memstores belong to later records, and are no part of it.
+    pub(super) snapshot: Snapshot,
+    pub(super) counters: CounterValues,
+    /// The last record that it covers.
+    pub(super) last_record: u64,
+    /// The last record that the control file vouches for, which may be a later one.
+    pub(super) noted_record: u64,
+    pub(super) manifest: Option<Arc<Object>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Manifest<R> {
+    last_record: u64,
+    last_commit: Timestamp,
+    /// Its runs lack what had expired by then, so the clock must never show an earlier time.
+    clock: Timestamp,
+    counters: CounterValues,
+    tables: Vec<StoredTable<R>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTable<R> {
+    id: TableId,
+    definition: Arc<Definition>,
+    last_commit: Timestamp,
     forgotten: Timestamp,
+    runs: Vec<R>,
 }
 
-impl Replacement {
-    pub fn bytes(&self) -> u64 {
-        self.new.as_ref().map_or(0, Run::stored_bytes)
-    }
-
-    pub fn apply(&self, snapshot: &mut Snapshot) {
-        if let Ok(table) = snapshot.table_mut(self.table) {
-            table.replace(&self.old, self.new.clone(), self.forgotten);
-        }
+impl Manifest<RunAddress> {
+    pub fn read(id: ObjectId, objects: &Objects) -> Result<Self> {
+        let damaged = |why| Error::corrupt("the list of tables in \"blocks\"", why);
+        let bytes = objects.read_document(Space::Blocks, id)?;
+        let bytes = bytes.ok_or_else(|| damaged("it is missing or fails its checksum"))?;
+        postcard::from_bytes(&bytes).map_err(|_| damaged("it cannot be decoded"))
     }
 }
 
-impl Shared {
-    pub fn checkpoint(&self) -> Result<()> {
-        // Memstores that cannot be flushed must not go on growing.
-        self.flush().inspect_err(|error| self.objects.refuse_writes(error))?;
-        self.collect_garbage()
-    }
-
-    fn flush(&self) -> Result<()> {
-        let mut checkpoint = self.upkeep.checkpoint.lock();
-        let mut pause = self.pause_commits();
-        // The memstores may hold a commit that has just failed.
-        self.objects.check_writable()?;
-        let last_record = pause.tail.last_record;
-        if last_record == checkpoint.last_record {
-            return Ok(());
+impl Checkpoint {
+    /// The checkpoint that the control file names, and the time at which it was written.
+    pub(super) fn load(control: Control, objects: &Objects) -> Result<(Self, Timestamp)> {
+        let (mut snapshot, noted_record) = (Snapshot::empty(), control.last_record);
+        let Some(id) = control.manifest else {
+            let counters = CounterValues::default();
+            return Ok((Self { snapshot, counters, last_record: 0, noted_record, manifest: None }, Timestamp::MIN));
+        };
+        let Manifest { last_record, last_commit, clock, counters, tables } = Manifest::read(id, objects)?;
+        snapshot.through = last_commit;
+        for StoredTable { id, definition, last_commit, forgotten, runs } in tables {
+            let open = |address| Run::open(address, id, &definition.spec, objects).map(Layer::Run);
+            let sealed = runs.into_iter().map(open).collect::<Result<_>>()?;
+            let table =
+                Table { definition, sealed, memstore: Arc::default(), last_sealed_commit: last_commit, forgotten };
+            Arc::make_mut(&mut snapshot.tables).insert(id, Arc::new(table));
         }
-        let sealed = pause.publish(Snapshot::seal);
-        let (now, covered_runs, covered_bytes) = (self.clock.now(), pause.head.runs.len(), pause.head.bytes);
-        let (snapshot, counters) = (Snapshot::clone(&sealed), self.counters.all());
-        let mut next = Checkpoint { snapshot, counters, last_record, ..checkpoint.clone() };
-        drop(pause);
-
-        for (id, table) in sealed.tables.iter() {
-            for place in (0..table.sealed.len()).filter(|place| table.sealed[*place].as_run().is_none()) {
-                let replacement = self.merge(*id, table, place..place + 1, None, now)?;
-                self.upkeep.flushes.add(replacement.bytes());
-                replacement.apply(&mut next.snapshot);
-                self.pause_commits().publish(|snapshot| replacement.apply(snapshot));
-            }
-        }
-        next.save(now, &self.objects)?;
-        let covered_records = (ObjectId(checkpoint.last_record + 1), ObjectId(next.last_record));
-        *checkpoint = next;
-        {
-            let mut head = self.log.head();
-            head.runs.drain(..covered_runs);
-            head.bytes -= covered_bytes;
-        }
-        self.upkeep.compactor.ring();
-        self.objects.remove(Space::Log, covered_records.0, covered_records.1)
+        Ok((Self { snapshot, counters, last_record, noted_record, manifest: Some(Arc::new(objects.adopt(id))) }, clock))
     }
 
-    /// The commit time before which nobody can ask for the table's history. Its definition must still hold at `now`.
-    pub(super) fn horizon(&self, table: &Table, now: Timestamp) -> Timestamp {
-        table.definition.oldest_readable(now).min(self.validators.oldest_snapshot())
+    /// Makes this the checkpoint that recovery starts from.
+    pub(super) fn save(&mut self, clock: Timestamp, objects: &Objects) -> Result<()> {
+        let tables = self.snapshot.tables.iter().map(|(id, table)| StoredTable {
+            id: *id,
+            definition: table.definition.clone(),
+            last_commit: table.last_sealed_commit,
+            forgotten: table.forgotten,
+            runs: table.runs().collect(),
+        });
+        let manifest = Manifest {
+            last_record: self.last_record,
+            last_commit: self.snapshot.through,
+            clock,
+            counters: self.counters.clone(),
+            tables: tables.collect(),
+        };
+        let object = objects.create();
+        objects.write_document(Space::Blocks, object.id, &postcard::to_stdvec(&manifest)?)?;
+        objects.sync(Space::Blocks)?;
+        self.manifest = Some(Arc::new(object));
+        self.note(self.last_record, objects)
     }
 
-    /// Writes some of a table's sealed layers as one run.
-    pub(super) fn merge(
-        &self,
-        id: TableId,
-        table: &Table,
-        layers: Range<usize>,
-        owner: Option<Stack>,
-        now: Timestamp,
-    ) -> Result<Replacement> {
-        let (keeps_shadows, horizon) = (layers.start > 0, self.horizon(table, now));
-        let (definition, layers) = (table.definition.clone(), table.sealed[layers].to_vec());
-        let stack = Stack { table: id, definition, layers, sight: Sight::ALL };
-        let unreachable = TimeRange { from: table.forgotten, to: horizon.next() };
-        let forgotten = stack.last_commit_in(unreachable, &self.reader(Reach::DiskOnly))?.unwrap_or(Timestamp::MIN);
-        let new = Rewrite { stack: &stack, horizon, keeps_past: true, keeps_shadows, owner }.write(self)?;
-        Ok(Replacement { table: id, old: stack.layers, new, forgotten })
-    }
-
-    /// Notes how far the synced log reaches in the control file, which outlasts a power cut.
-    pub fn note_end_of_log(&self) -> Result<()> {
-        let mut checkpoint = self.upkeep.checkpoint.lock();
-        let synced_record = self.log.tail().synced_record;
-        checkpoint.note(synced_record, &self.objects)
+    /// Writes the control file. `record` must be synced, or covered by the checkpoint.
+    pub(super) fn note(&mut self, record: u64, objects: &Objects) -> Result<()> {
+        self.noted_record = self.noted_record.max(record);
+        let control =
+            Control { manifest: self.manifest.as_ref().map(|object| object.id), last_record: self.noted_record };
+        objects.write_note(Note::Control, &control.encode()?)
     }
 }

@@ -12,7 +12,7 @@ use crate::{Result, TableId, Timestamp};
 
 impl Shared {
     /// Compacts until nothing is due.
-    pub fn settle(&self) -> Result<()> {
+    pub fn compact_due(&self) -> Result<()> {
         let mut is_settled = false;
         while !is_settled {
             is_settled = true;
@@ -49,10 +49,10 @@ impl Shared {
         let (table, owner, now) = {
             let checkpoint = self.upkeep.checkpoint.lock();
             let Some(table) = checkpoint.snapshot.tables.get(&id).cloned() else { return Ok(false) };
-            let _pause = self.pause_commits();
+            // No commit gets its time meanwhile.
+            let staged = self.log.staged();
             // After DDL, the checkpoint's options are known to hold only up to its own time.
-            let holds =
-                self.log.snapshot().table(id).is_ok_and(|live| live.definition.changed == table.definition.changed);
+            let holds = staged.snapshot.table(id).is_ok_and(|live| live.definition.changed == table.definition.changed);
             (
                 table,
                 id.owner().and_then(|id| runs_if_rows_expire(id, &checkpoint.snapshot)),
@@ -62,7 +62,7 @@ impl Shared {
         let Some(runs) = choose(&table, now).filter(|runs| !runs.is_empty()) else { return Ok(false) };
         let leaves_orphans = runs.start == 0 && table.definition.retention.ends_rows();
         let owner = owner.filter(|_| runs.len() == table.sealed.len());
-        let replacement = self.merge(id, &table, runs, owner, now)?;
+        let replacement = self.rewrite(id, &table, runs, owner, now)?;
         self.upkeep.compactions.add(replacement.bytes());
 
         let mut checkpoint = self.upkeep.checkpoint.lock();
@@ -70,7 +70,7 @@ impl Shared {
         replacement.apply(&mut next.snapshot);
         next.save(self.clock.now(), &self.objects)?;
         *checkpoint = next;
-        self.pause_commits().publish(|snapshot| replacement.apply(snapshot));
+        self.log.amend(|snapshot| replacement.apply(snapshot));
         drop(checkpoint);
         for (cells, _) in id.cell_tables(&table.definition.spec).filter(|_| leaves_orphans) {
             self.compact(cells, &all_runs)?;

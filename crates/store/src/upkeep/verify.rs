@@ -2,7 +2,7 @@
 
 use arrow::array::Array;
 
-use super::manifest::Manifest;
+use super::checkpoint::Manifest;
 use super::recovery::{lost_record, read_record};
 use crate::column::KeyHash;
 use crate::layer::{Reach, Reader, Run, Section};
@@ -39,7 +39,7 @@ impl Shared {
     fn verify_manifest_and_log(&self) -> Result<()> {
         let checkpoint = self.upkeep.checkpoint.lock();
         checkpoint.manifest.iter().try_for_each(|object| Manifest::read(object.id, &self.objects).map(drop))?;
-        let last_record = self.log.tail().last_record;
+        let last_record = self.log.written().last_record;
         (checkpoint.last_record + 1..=last_record)
             .try_for_each(|number| read_record(number, &self.objects)?.map(drop).ok_or_else(|| lost_record(number)))
     }

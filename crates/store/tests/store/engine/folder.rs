@@ -39,7 +39,7 @@ async fn an_idle_store_writes_nothing_after_most_of_it_was_freed() {
     commit(&transaction).await.unwrap();
     drop(transaction);
     store.checkpoint().await.unwrap();
-    store.settle().await.unwrap();
+    store.compact_due().await.unwrap();
 
     let written_at = || fs::metadata(folder.path().join("blocks/db")).unwrap().modified().unwrap();
     let before = written_at();

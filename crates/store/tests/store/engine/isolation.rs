@@ -3,6 +3,7 @@
 use bennu_store::Isolation::{ReadCommitted, RepeatableRead, Serializable};
 use bennu_store::rowkey::Span;
 use bennu_store::{Counter, CounterId, Error, FamilySpec, KeySet, ReadMode};
+use futures::FutureExt;
 
 use super::*;
 
@@ -144,7 +145,7 @@ async fn counters_outlive_rollbacks_and_restarts() {
         let advance = |old: Option<Counter>| {
             Ok::<_, Error>((Counter { value: old.map_or(1, |old| old.value + 1), used: true }, ()))
         };
-        transaction.update_counter(CounterId(id), advance).unwrap();
+        transaction.update_counter(CounterId(id), advance).unwrap().unwrap();
     };
     next(&fixture.begin(ReadCommitted), 1);
     let (transaction, ids) = (fixture.begin(ReadCommitted), fixture.store.unique_ids(3));
@@ -158,5 +159,56 @@ async fn counters_outlive_rollbacks_and_restarts() {
         assert_eq!(values, [Some(2), None]);
         assert!(store.unique_ids(1).start >= ids.end);
         fixture.store.checkpoint().await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_dropped_counter_does_not_start_again() {
+    let fixture = Fixture::new(&[]).await;
+    let (older, dropper, last) =
+        (fixture.begin(RepeatableRead), fixture.begin(ReadCommitted), Counter { value: 7, used: true });
+    let set = |transaction: &Transaction| transaction.update_counter(CounterId(1), |_| Ok::<_, Error>((last, ())));
+    set(&dropper).unwrap().unwrap();
+    dropper.drop_counter(CounterId(1));
+    commit(&dropper).await.unwrap();
+    assert_eq!(older.counter(CounterId(1)), Some(last));
+    assert!(matches!(set(&older), Err(Error::CounterDropped)));
+}
+
+#[tokio::test]
+async fn a_refused_transaction_hears_of_it_only_once_the_winner_is_visible() {
+    let fixture = Fixture::new(&[(1, 0)]).await;
+    let (loser, winner) = (fixture.begin(Serializable), fixture.begin(ReadCommitted));
+    assert_eq!(read_range(&loser, 0, 2).await, 1);
+    put(&loser, &[(2, 0)]).await.unwrap();
+    put(&winner, &[(1, 1)]).await.unwrap();
+    let mut refusal = Box::pin(commit(&loser));
+    {
+        let _slow_disk = fixture.disk.pause();
+        assert!(commit(&winner).now_or_never().is_none());
+        assert!((&mut refusal).now_or_never().is_none());
+        std::thread::sleep(Duration::from_millis(20));
+        assert!((&mut refusal).now_or_never().is_none());
+    }
+    assert!(matches!(refusal.await, Err(Error::NotSerializable)));
+    assert_eq!(fixture.pairs().await, [(1, 1)]);
+}
+
+#[tokio::test]
+async fn savepoints_cannot_keep_spilled_writes_in_memory_without_end() {
+    for releases in [false, true] {
+        let fixture = Fixture::new(&[]).await;
+        let options = Options { block_rows: 1024, memstore_bytes: 1 << 20, ..small_options(&fixture.clock) };
+        let store = Store::open_on(Arc::new(fixture.disk.after_kill()), options).unwrap();
+        let (transaction, mut outcome) = (store.begin(ReadCommitted), Ok(()));
+        for start in (0..40_000).step_by(200) {
+            let savepoint = transaction.savepoint();
+            outcome = outcome.and(put(&transaction, &filled(start..start + 200, 0)).await);
+            if releases {
+                transaction.release(savepoint);
+            }
+        }
+        assert_eq!(outcome.is_ok(), releases);
+        assert!(matches!(outcome, Ok(()) | Err(Error::SavepointsTooLarge { .. })));
     }
 }

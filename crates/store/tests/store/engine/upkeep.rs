@@ -8,7 +8,7 @@ use super::*;
 impl Fixture {
     async fn settled(&self) -> TableStatistics {
         self.store.checkpoint().await.unwrap();
-        self.store.settle().await.unwrap();
+        self.store.compact_due().await.unwrap();
         present(&self.store).statistics(TABLE).unwrap()
     }
 

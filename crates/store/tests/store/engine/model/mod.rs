@@ -95,7 +95,7 @@ impl Trial {
             50..64 => self.wall.advance(Duration::from_secs(self.random.random_range(1..6))),
             64..66 => self.wall.set(Timestamp(self.wall.now().0 - 3 * SECOND)),
             66..82 => self.store.checkpoint().await.unwrap(),
-            82..88 => self.store.settle().await.unwrap(),
+            82..88 => self.store.compact_due().await.unwrap(),
             88..90 => self.store.vacuum(Some(TABLE)).await.unwrap(),
             90..93 => self.reopen(),
             93..97 => self.change_options().await,
