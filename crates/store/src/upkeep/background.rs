@@ -1,5 +1,6 @@
 //! The two threads of upkeep, and when each finds that its work is due.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
@@ -30,7 +31,8 @@ impl Shared {
                 (backlog.needs_checkpoint(self.options.memstore_bytes), backlog.bytes)
             };
             let is_idle = std::mem::replace(&mut bytes_before, bytes) == bytes && bytes >= IDLE_FLUSH_BYTES;
-            if is_needed || is_idle || bytes == 0 || clean_at.elapsed() >= CHECKPOINT_INTERVAL {
+            let is_wanted = self.upkeep.is_checkpoint_wanted.swap(false, Ordering::Relaxed);
+            if is_needed || is_wanted || is_idle || bytes == 0 || clean_at.elapsed() >= CHECKPOINT_INTERVAL {
                 if self.log.snapshot().tables.values().any(|table| table.sealed.len() > RUNS_MAX) {
                     drop(self.upkeep.compacting.lock());
                 }

@@ -38,6 +38,8 @@ pub(crate) struct Upkeep {
     /// The last checkpoint. Held throughout the making of the next.
     checkpoint: Mutex<Checkpoint>,
     flusher: Alarm,
+    /// Whether a reader wants a checkpoint that the backlog does not call for.
+    is_checkpoint_wanted: AtomicBool,
     compactor: Alarm,
     stopping: AtomicBool,
     flushes: Tally,
@@ -68,11 +70,17 @@ impl Upkeep {
             compacting: Mutex::default(),
             checkpoint: Mutex::new(checkpoint),
             flusher: Alarm::default(),
+            is_checkpoint_wanted: AtomicBool::new(false),
             compactor: Alarm::default(),
             stopping: AtomicBool::new(false),
             flushes: Tally::default(),
             compactions: Tally::default(),
         }
+    }
+
+    pub fn ask_for_checkpoint(&self) {
+        self.is_checkpoint_wanted.store(true, Ordering::Relaxed);
+        self.wake_flusher();
     }
 
     pub fn wake_flusher(&self) {
