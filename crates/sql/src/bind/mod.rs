@@ -30,7 +30,7 @@ pub use clause::Clause;
 pub use from::ScopedPlan;
 pub use marker::has_subquery;
 pub use plan::{conjunction, one_row};
-pub use scope::{Scope, ScopeColumn};
+pub use scope::{STAMP, Scope, ScopeColumn};
 pub use type_names::type_of;
 
 use self::clause::Level;

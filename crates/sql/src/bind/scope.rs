@@ -226,7 +226,7 @@ impl Scope {
 }
 
 /// The hidden column that holds a row's greatest timestamp.
-pub(super) const STAMP: &str = "_ts";
+pub const STAMP: &str = "_ts";
 
 /// Finds `name` or `family.name`. Of several families' columns, a bare name means the one that `*` calls so.
 pub(super) fn find<'a>(

@@ -6,7 +6,7 @@
 mod labels;
 mod times;
 
-use bennu_pg::{CastContext, Result, Type, Typed, bail, error};
+use bennu_pg::{CastContext, Error, Result, Type, Typed, bail, error};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, Volatility};
 use sqlparser::ast;
@@ -14,18 +14,20 @@ use sqlparser::ast;
 pub use self::labels::relabel;
 use self::labels::{column_at, map_columns};
 use super::change::CatalogChange;
-use crate::bind::{Binder, Clause, Scope};
+use crate::bind::{Binder, Clause, STAMP, Scope};
 use crate::catalog::{Column, ColumnDefault, Expression, Oid, Table, map_relation_names};
 
 impl CatalogChange<'_> {
     /// Binds an expression over one row of `table`, which need not be in the catalog yet.
     pub fn row_expression(&self, table: &Table, written: &ast::Expr, clause: Clause) -> Result<(Expression, Typed)> {
         let mut binder = self.binder();
+        let plan_column = |label: &str| datafusion::common::Column::new_unqualified(label);
+        let row = || Scope::of_table(table, table.name(), |column| plan_column(&column.label));
         let scope = match clause {
             Clause::Default => Scope::empty(),
-            _ => Scope::of_table(table, table.name(), |column| {
-                datafusion::common::Column::new_unqualified(&column.label)
-            }),
+            // It is known there only to be refused for what it is.
+            Clause::IndexExpression | Clause::IndexPredicate => row().with_stamp(plan_column(STAMP)),
+            _ => row(),
         };
         let typed = binder.expression(written, &scope, clause)?;
 
@@ -40,9 +42,7 @@ impl CatalogChange<'_> {
             columns.extend((!columns.contains(&column.id)).then_some(column.id));
             Some(&column.label)
         });
-        if typed.expr.column_refs().iter().any(|read| table.columns.iter().all(|column| column.label != read.name)) {
-            bail!(InvalidColumnReference, "a stored expression cannot use the system column \"_ts\"");
-        }
+        refuse_stamp_in_index(typed.expr.column_refs().into_iter().map(|read| &read.name))?;
         let relations = self.pin_relations(&mut stored)?;
         Ok((Expression { text: stored.to_string(), columns, relations }, typed))
     }
@@ -111,6 +111,15 @@ impl CatalogChange<'_> {
         })?;
         Ok(relations)
     }
+}
+
+/// `_ts` is the one column of a row that an index cannot name.
+pub(super) fn refuse_stamp_in_index<'a>(columns: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    if columns.into_iter().any(|name| name == STAMP) {
+        return Err(Error::unsupported("an index on _ts or PHOENIX_ROW_TIMESTAMP()")
+            .with_hint("A condition on _ts skips blocks without one."));
+    }
+    Ok(())
 }
 
 pub(super) fn refuse_parameters(binder: &Binder) -> Result<()> {

@@ -8,6 +8,7 @@ use bennu_store::ColumnId;
 use crate::bind::Clause;
 use crate::catalog::{Constraint, ForeignKey, Index, IndexKey, KeyPart, Oid, Privilege, Relation, Rule, Table};
 use crate::ddl::change::CatalogChange;
+use crate::ddl::expression::refuse_stamp_in_index;
 use crate::ddl::rows::Conversions;
 use crate::syntax::ddl::{ColumnName, ConstraintDefinition, KeyColumn, References, RuleDefinition};
 use crate::write;
@@ -40,6 +41,7 @@ impl CatalogChange<'_> {
                 (self.key_name(table, name(table, &[], "pkey")), Rule::PrimaryKey { index: self.editor.new_oid()? })
             }
             RuleDefinition::Unique { columns, include, nulls_equal } => {
+                refuse_stamp_in_index(columns.iter().chain(include).map(|column| &column.name))?;
                 let (columns, include) = (key_columns(table, columns)?, key_columns(table, include)?);
                 let name = name(table, &[columns.as_slice(), &include].concat(), "key");
                 let keys = columns.iter().map(|id| IndexKey::column(*id, false)).collect();

@@ -10,7 +10,7 @@ use super::soundness::check_index_width;
 use crate::bind::Clause;
 use crate::catalog::{Index, IndexKey, IndexTerm, Relation, Table};
 use crate::ddl::change::CatalogChange;
-use crate::ddl::expression::{volatility, without_parentheses};
+use crate::ddl::expression::{refuse_stamp_in_index, volatility, without_parentheses};
 use crate::syntax::QualifiedName;
 use crate::syntax::ddl::{CreateIndex, IndexElement, ObjectKind};
 
@@ -30,6 +30,7 @@ impl CatalogChange<'_> {
         let keys = statement.elements.iter().map(|element| self.index_key(&table, element)).collect::<Result<_>>()?;
         let mut index = Index::new(self.editor.new_oid()?, String::new(), keys);
         (index.unique, index.nulls_equal) = (statement.unique, statement.nulls_equal);
+        refuse_stamp_in_index(statement.include.iter().map(|column| &column.name))?;
         for name in &statement.include {
             index.include.push(table.column_named(name.family.as_deref(), &name.name)?.id);
         }

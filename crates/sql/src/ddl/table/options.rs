@@ -21,13 +21,20 @@ const VERSIONS_MAX: u32 = i32::MAX as u32;
 /// Options of HBase, Phoenix and PostgreSQL that only tune their own storage.
 const TUNING: &str = "append_only_schema,blockcache,blocksize,bloomfilter,cache_blooms_on_write,cache_data_on_write,\
     cache_index_on_write,column_encoded_bytes,column_qualifier_counter,compaction_enabled,compression_compact,\
-    data_block_encoding,noverify,reopen_regions,\
+    data_block_encoding,noverify,reopen_regions,change_detection_enabled,is_strict_ttl,schema_version,\
     deduplicate_items,disable_wal,durability,evict_blocks_on_close,fillfactor,guide_posts_width,immutable_rows,\
     immutable_storage_scheme,in_memory,in_memory_compaction,is_mob,log_autovacuum_min_duration,max_filesize,\
     memstore_flushsize,mob_threshold,normalization_enabled,pages_per_range,parallel_workers,prefetch_blocks_on_open,\
     replication_scope,split on,split_enabled,split_policy,store_nulls,toast_tuple_target,\
     transaction_provider,transactional,update_cache_frequency,use_stats_for_parallelization,user_catalog_table,\
     vacuum_index_cleanup,vacuum_truncate";
+
+/// Options of HBase and Phoenix that would change a result, each with the nearest thing to use.
+const REFUSED: [(&str, &str); 3] = [
+    ("auto_partition_seq", "Give each view its constant in its WHERE."),
+    ("keep_deleted_cells", "Set LOOKBACK, and read deleted rows with FOR SYSTEM_TIME AS OF."),
+    ("phoenix.max.lookback.age.seconds", "Set LOOKBACK."),
+];
 
 const OTHER_CODECS: [&str; 7] = ["brotli", "bzip2", "gz", "gzip", "lzma", "lzo", "snappy"];
 
@@ -46,7 +53,8 @@ pub(super) fn name_default_family(table: &mut Table, options: &[TableOption]) ->
 /// how pg_dump's output has them, as it cannot write a family before a column.
 pub(super) fn listed_families(table: &mut Table, options: &[TableOption]) -> Result<HashMap<String, ColumnName>> {
     let mut names = HashMap::new();
-    for option in options.iter().filter(|option| option.name == "columns") {
+    let options = options.iter().map(|option| option.split_at_family(|_| true));
+    for option in options.filter(|option| option.name == "columns") {
         let (Some(family), Some(OptionValue(list))) = (&option.family, &option.value) else { continue };
         if table.find_family(family).is_none() {
             table.families.push(Family::new(family));
@@ -67,6 +75,7 @@ pub(super) fn listed_families(table: &mut Table, options: &[TableOption]) -> Res
 impl CatalogChange<'_> {
     pub fn apply_options(&self, table: &mut Table, options: &[TableOption], creating: bool) -> Result<()> {
         for option in options {
+            let option = &option.split_at_family(|family| table.find_family(family).is_some());
             match (option.name.as_str(), &option.family) {
                 ("salt_buckets" | "multi_tenant" | "default_column_family", _) if !creating => {
                     bail!(InvalidParameterValue, "{} can only be set when a table is created", option.title())
@@ -108,9 +117,8 @@ impl CatalogChange<'_> {
     /// Accepts an option that cannot change a result, and refuses any other.
     pub fn accept_tuning(&self, option: &TableOption) -> Result<()> {
         let name = option.name.as_str();
-        if name == "keep_deleted_cells" {
-            let hint = "Set LOOKBACK, and read deleted rows with FOR SYSTEM_TIME AS OF.";
-            return Err(Error::unsupported("KEEP_DELETED_CELLS").with_hint(hint));
+        if let Some((_, hint)) = REFUSED.into_iter().find(|(refused, _)| *refused == name) {
+            return Err(Error::unsupported(option.title()).with_hint(hint));
         }
         let is_tuning = name.starts_with("autovacuum_") || TUNING.split(',').any(|tuning| tuning == name);
         if !(is_tuning || (name == "oids" && !option.flag()?)) {
@@ -185,6 +193,16 @@ fn family_options<'a>(table: &'a mut Table, option: &TableOption) -> Result<&'a 
 }
 
 impl TableOption {
+    /// pg_dump quotes `family.name` as one word. So does Phoenix the names of HBase's properties, which have no family.
+    fn split_at_family(&self, is_family: impl Fn(&str) -> bool) -> Self {
+        match self.name.rsplit_once('.').filter(|(family, _)| self.family.is_none() && is_family(family)) {
+            Some((family, name)) => {
+                Self { family: Some(family.to_owned()), name: name.to_ascii_lowercase(), value: self.value.clone() }
+            }
+            None => self.clone(),
+        }
+    }
+
     /// The value in lower case.
     pub(in crate::ddl) fn text(&self) -> Option<String> {
         self.value.as_ref().map(|OptionValue(text)| text.trim().to_lowercase())

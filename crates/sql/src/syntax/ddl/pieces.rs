@@ -222,13 +222,10 @@ impl Pieces for Parser<'_> {
 
     fn option(&mut self) -> Result<TableOption> {
         let ColumnName { family, name } = self.column_name()?;
-        // pg_dump quotes `family.name` as one word.
-        let (family, name) = match name.rsplit_once('.').filter(|_| family.is_none()) {
-            Some((family, name)) => (Some(family.to_owned()), name.to_owned()),
-            None => (family, name),
-        };
+        // Only the table can tell whether a name with a dot begins with a family's, whose letter case counts.
+        let name = if name.contains('.') { name } else { name.to_ascii_lowercase() };
         let value = if self.consume_token(&Token::Eq) { self.option_value()? } else { OptionValue("true".into()) };
-        Ok(TableOption { family, name: name.to_ascii_lowercase(), value: Some(value) })
+        Ok(TableOption { family, name, value: Some(value) })
     }
 
     fn options(&mut self) -> Result<Vec<TableOption>> {

@@ -16,14 +16,12 @@ use sqlparser::ast;
 
 pub use self::names::Names;
 pub use self::views::is_updatable;
-use crate::bind::{Binder, OutputColumn, has_subquery};
+use crate::bind::{Binder, OutputColumn, STAMP, has_subquery};
 use crate::catalog::{DynamicColumn, Table, View};
 use crate::syntax::error::at;
 use crate::syntax::words::fold;
 use crate::write::batch::Expressions;
 use crate::write::rules::{Rules, ViewCondition};
-
-const STAMP: &str = "_ts";
 
 pub(super) struct Destination {
     pub table: Arc<Table>,
