@@ -287,8 +287,14 @@ impl Rewriter {
 
     fn starts_query(&self) -> bool {
         let before = self.behind(1);
+        let leads_in =
+            is_one_of(before, &["union", "intersect", "except", "explain", "analyze", "verbose", "as", "for", "value"]);
+        // The target is `t` or `s.t`, perhaps with `AS a`.
+        let follows_target = [2, 4, 6].into_iter().any(|back| {
+            is_one_of(self.behind(back), &["into"]) && is_one_of(self.behind(back + 1), &["insert", "upsert"])
+        });
         matches!(before, Token::EOF | Token::SemiColon | Token::LParen | Token::RParen)
-            || is_one_of(before, &["union", "intersect", "except", "explain", "analyze", "as"])
+            || (leads_in || follows_target)
                 && matches!(self.ahead(0), Token::Word(_))
                 && !is_one_of(self.ahead(0), RESERVED)
             || is_one_of(before, &["all", "distinct"]) && is_one_of(self.behind(2), &["union", "intersect", "except"])
