@@ -27,6 +27,9 @@ pub async fn write_whole<T>(path: &Path, mode: u32, write: impl AsyncFnOnce(&Fil
         return Err(error!(IoError, "cannot write {}: it is not a plain file", path.display()));
     }
     let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    if !folder.is_dir() {
+        return Err(error!(IoError, "cannot write {}: there is no folder {}", path.display(), folder.display()));
+    }
     let mut builder = tempfile::Builder::new();
     let draft: NamedTempFile = builder
         .prefix(".bennu-")

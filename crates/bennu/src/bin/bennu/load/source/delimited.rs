@@ -186,7 +186,8 @@ impl Source for Delimited {
             record.truncate(expected);
             return Ok(true);
         }
-        let mut error = error!(BadCopyFileFormat, "expected {expected} fields, but the line has {found}");
+        let fields = if expected == 1 { "field" } else { "fields" };
+        let mut error = error!(BadCopyFileFormat, "expected {expected} {fields}, but the line has {found}");
         error.hint = self.delimiter_hint(record).or_else(|| (self.records_read == 1).then(|| HEADER_HINT.to_owned()));
         Err(match self.names.get(found) {
             Some(missing) => at_field(error, record.line, missing),
