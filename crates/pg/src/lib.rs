@@ -25,7 +25,7 @@ mod typing;
 
 pub use aggregate::{AggregateCall, Exclusion, SortKey, Window};
 pub use cast::{CastContext, cast_array};
-pub use compare::{Comparison, Membership, Operand, Place, Quantifier, comparable_array};
+pub use compare::{Comparison, ConstantList, Membership, Operand, Place, Quantifier, comparable_array};
 pub use error::{Error, ErrorFields, Result, SqlState};
 pub use form::{ColumnBuilder, ColumnEncoder, Format, parse_bool, utf8};
 pub use math::Random;

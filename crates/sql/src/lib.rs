@@ -38,6 +38,7 @@ pub use bennu_store as store;
 pub use bind::OutputColumn;
 pub use connection::{Connection, CopyIn, CopyOut, Login, Outcome, Parsed, Prepared, Rows, Tag};
 pub use engine::{Engine, EngineOptions};
+pub use execute::Footprint;
 pub use execute::explain::ESTIMATE_LABEL;
 pub use scan::EmbeddedRead;
 pub use session::{Interrupt, Notice, Session, Severity, TransactionStatus};

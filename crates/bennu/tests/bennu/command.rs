@@ -160,6 +160,7 @@ async fn no_password_reaches_the_log_or_other_connections() -> Outcome {
     let client = server.connect().await?;
     client.batch_execute("SELECT 'two\nlines'").await?;
     client.batch_execute("CREATE ROLE ann PASSWORD 'ash'").await?;
+    assert!(client.prepare("ALTER ROLE ann PASWORD 'ash'").await.is_err());
     let log = std::fs::read_to_string(log)?;
     assert!(log.lines().count() == 2 && log.contains(r"SELECT 'two\nlines'") && !log.contains("ash'"), "{log}");
     let shown =

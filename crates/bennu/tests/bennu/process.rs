@@ -113,6 +113,21 @@ impl Server {
         Ok(client)
     }
 
+    /// How far the work raises the most memory that the server has had resident. Only Linux tells; elsewhere it is 0.
+    pub async fn peak_growth_bytes(&self, work: impl Future<Output = Outcome>) -> Outcome<usize> {
+        let peak_bytes = || -> Outcome<usize> {
+            if !cfg!(target_os = "linux") {
+                return Ok(0);
+            }
+            let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id().ok_or("no server")?))?;
+            let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+            Ok(peak.ok_or("no peak in the status")?.trim().parse::<usize>()? << 10)
+        };
+        let before = peak_bytes()?;
+        work.await?;
+        Ok(peak_bytes()?.saturating_sub(before))
+    }
+
     /// Sends a signal, such as `KILL` or `TERM`, and waits for the end.
     pub async fn stop(mut self, signal: &str) -> Outcome<ExitStatus> {
         let id = self.child.id().ok_or("the server had already stopped")?;

@@ -5,12 +5,14 @@
 
 mod choice;
 mod comparable;
+mod constant_list;
 mod operand;
 mod quantified;
 
 use datafusion::logical_expr::{Expr, Operator, binary_expr};
 
 pub use comparable::comparable_array;
+pub use constant_list::ConstantList;
 pub use operand::{Operand, Place};
 pub use quantified::{Membership, Quantifier};
 
@@ -135,9 +137,10 @@ impl Typing {
         // An unknown item is first read as the list's own type, which for a regclass is not the type compared in.
         let listed = common.plain();
         let read = |item: Typed| if item.ty == Type::Unknown { self.coerce(item, &listed) } else { Ok(item) };
-        let values = std::iter::once(Ok(value)).chain(items.into_iter().map(read)).collect::<Result<_>>()?;
+        let mut values: Vec<_> = items.into_iter().map(read).collect::<Result<_>>()?;
+        values.insert(0, value);
         let mut items = self.comparable_as(&ty, values)?;
-        Ok(Typed::new(items.remove(0).in_list(items, negated), Type::Bool))
+        Ok(Typed::new(ConstantList::test(items.remove(0), items, negated)?, Type::Bool))
     }
 }
 

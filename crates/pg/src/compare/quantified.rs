@@ -19,6 +19,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 
+use super::ConstantList;
 use crate::{Result, Type, Typed, Typing, bail};
 
 /// Pairs are tested in batches of about this many, so that long arrays do not multiply a batch's memory.
@@ -160,11 +161,10 @@ impl<'a> Membership<'a> {
         }
         let no_values = arrow::array::new_null_array(self.function.schema.field(0).data_type(), elements.len());
         let keys = self.function.run(self.function.compile(&self.sides.right)?.as_ref(), no_values, elements)?;
-        let items = (0..keys.len()).map(|index| ScalarValue::try_from_array(&keys, index).map(lit));
         let key = self.sides.left.as_ref().clone().transform_up(|expr| match expr {
             Expr::Column(_) => Ok(Transformed::yes(self.value.clone())),
             _ => Ok(Transformed::no(expr)),
         })?;
-        Ok(key.data.in_list(items.collect::<Result<_, _>>()?, self.negated))
+        Ok(ConstantList::test_elements(key.data, keys, self.negated)?)
     }
 }

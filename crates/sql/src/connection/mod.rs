@@ -27,6 +27,7 @@ use datafusion::catalog::TableProvider;
 pub use outcome::{CopyIn, CopyOut, Outcome, Rows, Tag};
 pub use prepared::{Parsed, Prepared};
 
+use crate::Engine;
 use crate::bind::OutputColumn;
 use crate::catalog::{Access, Extent, Privilege};
 use crate::scan::{EmbeddedRead, Source};
@@ -85,6 +86,10 @@ impl Connection {
 
     pub fn session(&self) -> &Arc<Session> {
         &self.session
+    }
+
+    pub fn engine(&self) -> &Engine {
+        self.session.engine()
     }
 
     pub fn interrupt(&self) -> Interrupt {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use bennu_pg::{Result, SqlState, Type, bail, error};
+use bennu_pg::{Error, Result, SqlState, Type, bail, error};
 use datafusion::common::ScalarValue;
 use parking_lot::Mutex;
 use quick_cache::Weighter;
@@ -48,12 +48,14 @@ enum Form {
 
 pub struct Prepared {
     pub(super) text: Arc<str>,
-    footprint: Mutex<Footprint>,
-    /// `None` if the text is empty.
+    footprint: Footprint,
+    /// `None` if the text is empty, or the statement is shelved.
     pub(super) statement: Option<Arc<Statement>>,
     parameter_types: Vec<Type>,
     columns: Option<Arc<[OutputColumn]>>,
     preparer: Preparer,
+    /// See [`Connection::shelve_unnamed`].
+    is_shelved: bool,
     bound: Mutex<Option<Arc<Bound>>>,
 }
 
@@ -108,15 +110,6 @@ impl Default for Statements {
     }
 }
 
-impl Statements {
-    /// Drivers leave their last statement behind, and an idle connection must not crowd out the others with it.
-    pub fn stop_counting_unnamed(&self) {
-        if let Some(unnamed) = self.named.get("") {
-            *unnamed.footprint.lock() = Footprint::default();
-        }
-    }
-}
-
 impl Prepared {
     pub fn parameter_types(&self) -> &[Type] {
         &self.parameter_types
@@ -133,7 +126,7 @@ impl Prepared {
     }
 
     pub(super) fn footprint(&self) -> Footprint {
-        self.footprint.lock().clone()
+        self.footprint.clone()
     }
 
     /// The plan for this execution: the one kept, if it is still good.
@@ -143,11 +136,9 @@ impl Prepared {
             return Ok(bound.clone());
         }
         let bound = Arc::new(Bound::new(plannable, &self.parameter_types, execution)?);
-        let is_retyped = |before: &Arc<Bound>| !before.plan.column_types().eq(bound.plan.column_types());
+        let is_retyped = |before: &Arc<Bound>| !types_of(before.plan.columns()).eq(types_of(bound.plan.columns()));
         if self.preparer == Preparer::Client && kept.as_ref().is_some_and(is_retyped) {
-            // asyncpg and JDBC know this error by its routine, and then prepare the statement again.
-            let stale = error!(FeatureNotSupported, "cached plan must not change result type");
-            return Err(stale.with_routine("RevalidateCachedQuery"));
+            return Err(retyped());
         }
         *kept = Some(bound.clone());
         Ok(bound)
@@ -196,10 +187,15 @@ impl Plan {
             Self::Write(write) => write.columns(),
         }
     }
+}
 
-    fn column_types(&self) -> impl Iterator<Item = &Type> {
-        self.columns().into_iter().flat_map(|columns| columns.iter().map(|column| &column.ty))
-    }
+fn types_of(columns: Option<&Arc<[OutputColumn]>>) -> impl Iterator<Item = &Type> {
+    columns.into_iter().flat_map(|columns| columns.iter().map(|column| &column.ty))
+}
+
+/// asyncpg and JDBC know this error by its routine, and then prepare the statement again.
+fn retyped() -> Error {
+    error!(FeatureNotSupported, "cached plan must not change result type").with_routine("RevalidateCachedQuery")
 }
 
 impl Connection {
@@ -216,7 +212,7 @@ impl Connection {
 
     /// Prepares one statement, or none. A type that is missing or `Unknown` is inferred.
     pub async fn prepare(&mut self, sql: &str, parameter_types: &[Type]) -> Result<Arc<Prepared>> {
-        let prepared = match self.prepare_text(sql.into(), parameter_types).await {
+        let prepared = match self.prepare_text(sql, parameter_types).await {
             Err(error) if error.state == SqlState::FeatureNotSupported => {
                 self.awaiting_tables(sql, parameter_types).ok_or(error)
             }
@@ -247,8 +243,38 @@ impl Connection {
     /// `parameters` have the Arrow forms of [`Prepared::parameter_types`].
     pub async fn execute(&mut self, prepared: &Prepared, parameters: Vec<ScalarValue>) -> Result<Outcome> {
         self.start_statement(&prepared.text);
-        let outcome = self.dispatch(prepared, parameters).await;
+        let outcome = match prepared.is_shelved {
+            false => self.dispatch(prepared, parameters).await,
+            true => Box::pin(self.execute_shelved(prepared, parameters)).await,
+        };
         self.failing_on_error(outcome)
+    }
+
+    /// Drivers leave their last statement behind. Of a long one only the text is kept, to be prepared anew if it is
+    /// run again, so that idle connections do not crowd out the others.
+    pub(super) fn shelve_unnamed(&mut self) {
+        let is_long = |unnamed: &&mut Arc<Prepared>| unnamed.footprint.is_counted() && !unnamed.is_shelved;
+        let Some(unnamed) = self.statements.named.get_mut("").filter(is_long) else { return };
+        *unnamed = Arc::new(Prepared {
+            text: unnamed.text.clone(),
+            footprint: Footprint::of_text(&unnamed.text, self.session.engine().runtime()),
+            statement: None,
+            parameter_types: unnamed.parameter_types.clone(),
+            columns: unnamed.columns.clone(),
+            preparer: unnamed.preparer,
+            is_shelved: true,
+            bound: Mutex::new(None),
+        });
+    }
+
+    async fn execute_shelved(&mut self, shelved: &Prepared, parameters: Vec<ScalarValue>) -> Result<Outcome> {
+        let (tokens, footprint) = self.tokenize(&shelved.text)?;
+        let (text, types) = (shelved.text.clone(), &shelved.parameter_types);
+        let prepared = self.prepare_tree(text, footprint, only_statement(tokens)?, types, shelved.preparer).await?;
+        if !types_of(prepared.columns()).eq(types_of(shelved.columns())) {
+            return Err(retyped());
+        }
+        self.dispatch(&prepared, parameters).await
     }
 
     /// Names a statement, as SQL's PREPARE does. Only the empty name can be given twice.
@@ -325,7 +351,8 @@ impl Connection {
         Ok((prepared, values))
     }
 
-    async fn prepare_text(&mut self, text: Arc<str>, parameter_types: &[Type]) -> Result<Arc<Prepared>> {
+    async fn prepare_text(&mut self, sql: &str, parameter_types: &[Type]) -> Result<Arc<Prepared>> {
+        let text = self.session.engine().runtime().copy_text(sql)?;
         self.start_statement(&text);
         self.recently_prepared(Recent::Text(text.clone(), parameter_types.to_vec()), &text).await
     }
@@ -347,7 +374,7 @@ impl Connection {
         };
         let statement = only_statement(tokens)?;
         let prepared = Box::pin(self.prepare_tree(text.clone(), footprint, statement, types, preparer)).await?;
-        if prepared.bound.lock().is_some() && !prepared.footprint().is_counted() {
+        if prepared.bound.lock().is_some() && !prepared.footprint.is_counted() {
             self.statements.recent.insert(key, prepared.clone());
         }
         Ok(prepared)
@@ -380,11 +407,12 @@ impl Connection {
         let parameter_types = bound.as_ref().map_or(parameter_types, |bound| &bound.parameter_types).to_vec();
         Ok(Arc::new(Prepared {
             text,
-            footprint: footprint.into(),
+            footprint,
             statement,
             parameter_types,
             columns,
             preparer,
+            is_shelved: false,
             bound: Mutex::new(bound.map(Arc::new)),
         }))
     }
@@ -395,11 +423,12 @@ impl Connection {
             self.tokenize(sql).ok().filter(|(tokens, _)| !table_parameters::find(tokens).is_empty())?;
         Some(Arc::new(Prepared {
             text: sql.into(),
-            footprint: footprint.into(),
+            footprint,
             statement: only_statement(tokens).ok()?,
             parameter_types: parameter_types.to_vec(),
             columns: None,
             preparer: Preparer::AwaitingTables,
+            is_shelved: false,
             bound: Mutex::new(None),
         }))
     }

@@ -56,8 +56,8 @@ impl Connection {
     pub async fn sync(&mut self) -> Result<()> {
         let result = if self.status() == TransactionStatus::Idle { self.commit().await } else { Ok(()) };
         self.in_batch = false;
-        self.statements.stop_counting_unnamed();
-        self.session.activity.lock().idle = Some(self.status());
+        self.shelve_unnamed();
+        self.session.activity.lock().go_idle(self.status());
         result
     }
 

@@ -20,6 +20,9 @@ const RECORDED_PLANS_MAX: usize = 8;
 /// What scans count, shown as plain integers.
 const SCAN_COUNTERS: [&str; 3] = ["rows_read", "blocks_read", "blocks_skipped"];
 
+/// Bennu wraps these around an expression for its own ends: to compare as PostgreSQL does, and to stop a nested loop.
+const WRAPPERS: [&str; 2] = ["comparable(", "while_read("];
+
 /// Begins the line that EXPLAIN VERBOSE adds after a query's plan.
 pub const ESTIMATE_LABEL: &str = "Estimated rows: ";
 
@@ -80,12 +83,34 @@ fn execution_time(elapsed: Duration) -> String {
     format!("Execution Time: {:.3} ms", elapsed.as_secs_f64() * 1e3)
 }
 
+/// An operator's text without the [`WRAPPERS`]. They are also within the names of columns, which no expression holds.
+fn unwrapped(mut text: &str) -> String {
+    let (mut shown, mut open, mut is_quoted) = (String::new(), Vec::new(), false);
+    while let Some(next) = text.chars().next() {
+        let may_start = !is_quoted && !shown.ends_with(|last: char| last.is_alphanumeric() || last == '_');
+        if let Some(inside) = WRAPPERS.iter().find_map(|wrapper| text.strip_prefix(wrapper)).filter(|_| may_start) {
+            open.push(true);
+            text = inside;
+            continue;
+        }
+        text = &text[next.len_utf8()..];
+        match next {
+            '\'' => is_quoted = !is_quoted,
+            '(' if !is_quoted => open.push(false),
+            ')' if !is_quoted && open.pop() == Some(true) => continue,
+            _ => {}
+        }
+        shown.push(next);
+    }
+    shown
+}
+
 #[recursive::recursive]
 fn describe(node: &dyn ExecutionPlan, depth: usize, options: &Explain, lines: &mut Vec<String>) {
     let is_shown = !physical::is_relay(node);
     if is_shown {
         let operator = displayable(node).set_show_schema(options.verbose).one_line().to_string();
-        let mut line = format!("{:indent$}{}", "", operator.trim_end(), indent = 2 * depth);
+        let mut line = format!("{:indent$}{}", "", unwrapped(operator.trim_end()), indent = 2 * depth);
         if let Some(metrics) = node.metrics().filter(|_| options.analyze) {
             let _ = write!(line, " (rows={}", metrics.output_rows().unwrap_or(0));
             for (name, count) in SCAN_COUNTERS.iter().filter_map(|name| Some((name, metrics.sum_by_name(name)?))) {

@@ -30,6 +30,7 @@ pub struct Runtime {
     pub(super) state: SessionState,
     /// Holds each long statement's [`Footprint`](super::Footprint).
     pub(super) statement_memory: Arc<dyn MemoryPool>,
+    pub(super) statement_bytes_max: usize,
     pub(super) direct_path: bool,
 }
 
@@ -51,8 +52,9 @@ impl Runtime {
             .with_physical_optimizer_rules(physical::rules())
             .with_query_planner(Arc::new(Planner))
             .build();
-        let statement_memory = Arc::new(GreedyMemoryPool::new(options.query_memory_bytes));
-        Ok(Self { state, statement_memory, direct_path: options.direct_path })
+        let statement_bytes_max = options.query_memory_bytes;
+        let statement_memory = Arc::new(GreedyMemoryPool::new(statement_bytes_max));
+        Ok(Self { state, statement_memory, statement_bytes_max, direct_path: options.direct_path })
     }
 
     pub(super) fn reserve_memory(&self, holder: &str) -> MemoryReservation {

@@ -18,8 +18,8 @@ use futures::stream;
 use super::filter::{Check, Evaluator};
 use super::lookup::Lookup;
 use super::order::SortColumn;
-use super::plan::{Inputs, Scan};
-use super::pushdown::{Condition, Predicates, sorted_column};
+use super::plan::{Inputs, Scan, reserve_for_arrays};
+use super::pushdown::{Predicates, sorted_column};
 use super::shape::schema_of;
 use super::source::is_local;
 use super::{Source, SourceColumn};
@@ -49,7 +49,7 @@ struct Analysis {
 pub(super) struct CompiledFilters {
     predicates: Predicates,
     constants: Vec<Compiled>,
-    pub checks: Arc<[Arc<Check>]>,
+    checks: Arc<[Arc<Check>]>,
 }
 
 impl CompiledFilters {
@@ -62,8 +62,17 @@ impl CompiledFilters {
         Ok(Self { constants: constants.collect::<Result<_>>()?, predicates, checks: checks.collect::<Result<_>>()? })
     }
 
-    pub fn conditions(&self, columns: &[SourceColumn], execution: &Execution) -> Result<Vec<Condition>> {
-        Ok(self.predicates.conditions(&self.constants(execution)?, columns))
+    pub fn inputs(
+        &self,
+        columns: &[SourceColumn],
+        projection: Arc<[usize]>,
+        schema: SchemaRef,
+        execution: &Execution,
+    ) -> Result<Inputs> {
+        let constants = self.constants(execution)?;
+        let _memory = reserve_for_arrays(self.predicates.array_elements(&constants), Some(execution))?;
+        let conditions = self.predicates.conditions(&constants, columns);
+        Ok(Inputs { conditions, checks: self.checks.clone(), projection, schema, _memory })
     }
 
     fn constants(&self, execution: &Execution) -> Result<Vec<ScalarValue>> {
@@ -114,12 +123,8 @@ impl DirectScan {
         if reading.filter.is_some() {
             return Ok(None);
         }
-        let inputs = Inputs {
-            conditions: analysis.filters.conditions(&reading.indexes.columns, execution)?,
-            checks: analysis.filters.checks.clone(),
-            projection: self.projection.clone(),
-            schema: self.schema.clone(),
-        };
+        let (projection, schema) = (self.projection.clone(), self.schema.clone());
+        let inputs = analysis.filters.inputs(&reading.indexes.columns, projection, schema, execution)?;
         let scan = Scan::new(&self.source, reading, inputs, Some(execution.clone())).await?;
         let scan = match &analysis.sort[..] {
             [] => Some(Scan { limit, ..scan }),

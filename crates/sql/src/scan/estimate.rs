@@ -15,7 +15,7 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 
 use super::Source;
 use super::direct::CompiledFilters;
-use super::plan::{Inputs, Scan};
+use super::plan::Scan;
 use super::pushdown::{Cut, KeyTree, Narrowing};
 use super::shape::schema_of;
 use crate::error::IntoSql;
@@ -45,8 +45,7 @@ impl Source {
     pub fn estimate(&self, filters: &[Expr], execution: &Execution) -> Result<Estimate> {
         let reading = self.reading(Some(execution))?;
         let filters = CompiledFilters::new(&unnormalize_cols(filters.iter().cloned()), &reading.indexes.columns)?;
-        let conditions = filters.conditions(&reading.indexes.columns, execution)?;
-        let inputs = Inputs { conditions, checks: filters.checks, projection: Arc::new([]), schema: schema_of([]) };
+        let inputs = filters.inputs(&reading.indexes.columns, Arc::new([]), schema_of([]), execution)?;
         let scan = Scan::by_own_key(self, reading, inputs, Some(execution.clone()))?;
         let mut rows = scan.estimated_rows()?;
         for index in scan.index_paths()? {

@@ -8,18 +8,19 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use bennu_pg::text::quote_identifier;
-use bennu_pg::{Category, Operand, Type};
+use bennu_pg::{Category, ConstantList, Operand, Type};
 use bennu_store::value::Datum;
 use bennu_store::{Field, KeySet, Order, ReadMode, TimeRange, Timestamp};
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{Expr, ident};
 
 use super::SourceColumn;
 use super::plan::Scan;
 use super::pushdown::{Cut, KeyTree};
 
-/// Longer lists of key bounds are cut short.
+/// Longer lists of key bounds, or of values, are cut short.
 const SHOWN_MAX: usize = 8;
 
 impl Display for Scan {
@@ -172,17 +173,30 @@ fn shortened(mut items: impl Iterator<Item = String>) -> Vec<String> {
 
 /// DataFusion's own display, with constants as SQL has them and without the forms in which values are compared.
 fn as_sql(filter: &Expr, session: &Session) -> String {
+    let constant = |value: &ScalarValue| quoted(value, &Type::from_arrow(&value.data_type())?, session);
     let shown = filter.clone().transform_up(|part| {
+        if let Some((value, list)) = ConstantList::of(&part) {
+            let items = (0..list.items.len()).filter_map(|at| ScalarValue::try_from_array(&list.items, at).ok());
+            let items = items.map(|item| constant(&item).unwrap_or_else(|| item.to_string()));
+            return Ok(Transformed::yes(in_list(value, items, list.negated)));
+        }
+        if let Expr::InList(InList { expr, list, negated }) = &part {
+            let items = list.iter().map(|item| item.human_display().to_string());
+            return Ok(Transformed::yes(in_list(expr, items, *negated)));
+        }
         let operand = Operand::of(&part);
-        Ok(Transformed::yes(
-            match part.as_literal().and_then(|it| quoted(it, &Type::from_arrow(&it.data_type())?, session)) {
-                Some(text) => ident(text),
-                None if matches!(part, Expr::ScalarFunction(_)) && operand.is_comparable_only() => operand.expr.clone(),
-                None => part,
-            },
-        ))
+        Ok(Transformed::yes(match part.as_literal().and_then(constant) {
+            Some(text) => ident(text),
+            None if matches!(part, Expr::ScalarFunction(_)) && operand.is_comparable_only() => operand.expr.clone(),
+            None => part,
+        }))
     });
     shown.as_ref().map_or(filter, |shown| &shown.data).human_display().to_string()
+}
+
+/// DataFusion would show every item, and no parentheses.
+fn in_list(value: &Expr, items: impl Iterator<Item = String>, negated: bool) -> Expr {
+    value.clone().in_list(vec![ident(format!("({})", shortened(items).join(", ")))], negated)
 }
 
 fn literal(value: &Datum, ty: &Type, session: &Session) -> String {

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
-use bennu_pg::{Error, Operand, Result};
+use bennu_pg::{ConstantList, Error, Operand, Result};
 use bennu_store::column::Summary;
 use bennu_store::{BlockFilter, ColumnId, Field, RowFilter};
 use datafusion::common::DFSchema;
@@ -79,6 +79,7 @@ fn only_compares(node: &Expr) -> bool {
         }
         Expr::Column(_) | Expr::Literal(..) | Expr::Placeholder(_) | Expr::InList(_) => true,
         Expr::Not(_) | Expr::IsNull(_) | Expr::IsNotNull(_) | Expr::Between(_) => true,
+        _ if ConstantList::of(node).is_some() => true,
         Expr::ScalarFunction(_) => {
             let operand = Operand::of(node);
             operand.is_comparable_only() && operand.expr.try_as_col().is_some()

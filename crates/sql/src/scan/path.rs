@@ -22,10 +22,17 @@ const ROWS_PER_SEEK: usize = 64;
 /// What a statement asks of the plan, in a `/*+ .. */` comment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Hint {
-    Index(String),
+    /// The first of these that can give the rows.
+    Index(Vec<String>),
     NoIndex,
     SkipScan,
     RangeScan,
+}
+
+impl Hint {
+    pub(super) fn indexes(&self) -> &[String] {
+        if let Self::Index(names) = self { names } else { &[] }
+    }
 }
 
 #[derive(Clone)]

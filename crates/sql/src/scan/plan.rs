@@ -6,6 +6,7 @@ use arrow::datatypes::SchemaRef;
 use bennu_pg::{Error, Result, SqlState};
 use bennu_store::value::Datum;
 use bennu_store::{Field, KeySet, Order, ReadMode, ScanRequest, TimeRange, Timestamp};
+use datafusion::execution::memory_pool::MemoryReservation;
 
 use super::filter::Check;
 use super::index::IndexEntries;
@@ -28,6 +29,11 @@ const COST_MIN: u64 = 1_024;
 /// Estimates go by whole blocks. Up to this many entries of an index are counted, where that may change the choice.
 const COUNTED_ENTRIES_MAX: u64 = 8_192;
 
+/// An array's element becomes a range of values, two steps of a key tree, and a rowkey.
+const BYTES_PER_ELEMENT: usize = 256;
+/// A mebibyte of them, as for a statement's footprint.
+const COUNTED_ELEMENTS_MIN: usize = 4_096;
+
 /// What a scan is asked for.
 #[derive(Clone)]
 pub(super) struct Inputs {
@@ -36,6 +42,19 @@ pub(super) struct Inputs {
     pub checks: Arc<[Arc<Check>]>,
     pub projection: Arc<[usize]>,
     pub schema: SchemaRef,
+    /// See [`reserve_for_arrays`].
+    pub _memory: Option<Arc<MemoryReservation>>,
+}
+
+/// Counts the bounds that long arrays will become, before they are made. A written list is counted with its statement.
+pub(super) fn reserve_for_arrays(
+    elements: usize,
+    execution: Option<&Execution>,
+) -> Result<Option<Arc<MemoryReservation>>> {
+    let Some(execution) = execution.filter(|_| elements >= COUNTED_ELEMENTS_MIN) else { return Ok(None) };
+    let memory = execution.reserve_memory("a scan's bounds");
+    memory.try_grow(elements * BYTES_PER_ELEMENT)?;
+    Ok(Some(Arc::new(memory)))
 }
 
 #[derive(Clone)]
@@ -170,9 +189,10 @@ impl Scan {
         let is_several = matches!(&self.path.selection.keys, KeySet::Spans(spans) if spans.len() > 1);
         for hint in &self.hints {
             let (hint, reason) = match hint {
-                Hint::Index(name) if self.path.index.as_ref().is_none_or(|index| index.name != *name) => {
-                    (format!("INDEX({} {name})", self.shaper.table.name()), "no index of that name can give these rows")
-                }
+                Hint::Index(names) if self.path.index.as_ref().is_none_or(|index| !names.contains(&index.name)) => (
+                    format!("INDEX({} {})", self.shaper.table.name(), names.join(" ")),
+                    "no index of that name can give these rows",
+                ),
                 Hint::SkipScan if self.path.pattern.is_none() && !is_several => {
                     ("SKIP_SCAN".into(), "the conditions on the key leave nothing to skip")
                 }
@@ -185,12 +205,13 @@ impl Scan {
 
     /// Starts from the table's own path.
     async fn choose_path(&mut self) -> Result<()> {
-        let named =
-            |path: &Path| path.index.as_ref().is_some_and(|it| self.hints.contains(&Hint::Index(it.name.clone())));
         let is_hinted = self.hints.iter().any(|hint| matches!(hint, Hint::Index(_)));
         if is_hinted || !self.path.is_lookup() && !self.inputs.conditions.is_empty() {
             let mut indexes = self.index_paths()?;
-            if let Some(at) = indexes.iter().position(named) {
+            let is_called = |path: &Path, name: &String| path.index.as_ref().is_some_and(|index| index.name == *name);
+            let position = |name| indexes.iter().position(|path| is_called(path, name));
+            let named = self.hints.iter().flat_map(Hint::indexes).find_map(position);
+            if let Some(at) = named {
                 self.path = indexes.swap_remove(at);
             } else if let Some(path) = self.cheaper_index(indexes).await? {
                 self.path = path;

@@ -23,7 +23,7 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use super::exec::ScanExec;
 use super::filter::{Check, Evaluator};
 use super::index::Indexes;
-use super::plan::{Inputs, Scan};
+use super::plan::{Inputs, Scan, reserve_for_arrays};
 use super::pushdown::Predicates;
 use super::shape::{Origin, schema_of};
 use super::{Hint, SourceColumn};
@@ -312,13 +312,16 @@ impl TableProvider for Source {
             Some(value) => Ok(value.clone()),
             None => value_of(&*state.create_physical_expr(constant.clone(), &DFSchema::empty())?),
         });
-        let conditions = predicates.conditions(&constants.collect::<Result<Vec<_>>>()?, &reading.indexes.columns);
+        let constants = constants.collect::<Result<Vec<_>>>()?;
+        let _memory = reserve_for_arrays(predicates.array_elements(&constants), execution.as_ref())?;
+        let conditions = predicates.conditions(&constants, &reading.indexes.columns);
         let checks =
             filters.into_iter().map(|filter| Check::new(filter, &self.columns, compile)).collect::<Result<_>>()?;
         let projection: Arc<[usize]> = projection.map_or_else(|| (0..self.columns.len()).collect(), |it| it[..].into());
         let schema = Arc::new(self.schema.project(&projection)?);
 
-        let mut scan = Scan::new(self, reading, Inputs { conditions, checks, projection, schema }, execution).await?;
+        let inputs = Inputs { conditions, checks, projection, schema, _memory };
+        let mut scan = Scan::new(self, reading, inputs, execution).await?;
         scan.limit = limit;
         scan.report_hints();
         Ok(Arc::new(ScanExec::new(scan, state.config().target_partitions())?))

@@ -26,7 +26,7 @@ pub use names::{QualifiedName, from_item, to_ident};
 use sqlparser::ast;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
-pub use tokens::{tokenize, tokenize_watched};
+pub use tokens::{check_length, tokenize, tokenize_watched};
 
 use self::dialect::BennuDialect;
 use self::words::Words;
@@ -93,9 +93,12 @@ const UNSUPPORTED: [&str; 11] = [
     "SECURITY LABEL",
 ];
 
-/// Whether the text must be kept out of logs and history. It goes by the word, as a mistyped statement has no tree.
+/// Whether the text must be kept out of logs and history. It goes by words, as a mistyped statement has no tree.
 pub fn may_hold_password(text: &str) -> bool {
-    text.to_ascii_lowercase().contains("password")
+    let text = text.to_ascii_lowercase();
+    let mut pairs = text.split_whitespace().zip(text.split_whitespace().skip(1));
+    text.contains("password")
+        || text.contains('\'') && pairs.any(|pair| matches!(pair, ("create" | "alter", "role" | "user")))
 }
 
 /// Every statement among the tokens. One syntax error anywhere means that none of them runs.

@@ -23,9 +23,7 @@ pub fn tokenize(text: &str) -> Result<Vec<TokenWithSpan>> {
 
 /// `watch` is told the number of tokens so far, at the start and now and then, and may refuse to go on.
 pub fn tokenize_watched(text: &str, mut watch: impl FnMut(usize) -> Result<()>) -> Result<Vec<TokenWithSpan>> {
-    if text.len() > STATEMENT_BYTES_MAX {
-        bail!(ProgramLimitExceeded, "statement of {} bytes exceeds the limit of {STATEMENT_BYTES_MAX}", text.len());
-    }
+    check_length(text)?;
     watch(0)?;
     let tokens = tokenize_until_refused(text, |count| {
         if count > TOKENS_MAX {
@@ -47,12 +45,19 @@ pub fn tokenize_watched(text: &str, mut watch: impl FnMut(usize) -> Result<()>) 
     Ok(tokens)
 }
 
+pub fn check_length(text: &str) -> Result<()> {
+    if text.len() > STATEMENT_BYTES_MAX {
+        bail!(ProgramLimitExceeded, "statement of {} bytes exceeds the limit of {STATEMENT_BYTES_MAX}", text.len());
+    }
+    Ok(())
+}
+
 /// Unwinding is the only way to stop sqlparser's tokenizer before the end of the text.
 fn tokenize_until_refused(
     text: &str,
     mut admit: impl FnMut(usize) -> Result<()>,
 ) -> Result<Result<Vec<TokenWithSpan>, TokenizerError>> {
-    let (mut tokens, mut count) = (Vec::new(), 0);
+    let (mut tokens, mut count) = (Vec::with_capacity(likely_tokens(text)), 0);
     let counted = |token| {
         count += 1;
         if let Err(refusal) = admit(count) {
@@ -66,6 +71,17 @@ fn tokenize_until_refused(
         Ok(outcome) => Ok(outcome.map(|()| tokens)),
         Err(cause) => Err(*cause.downcast::<Error>().unwrap_or_else(|panic| resume_unwind(panic))),
     }
+}
+
+/// Room for a long list, which would otherwise be copied each time that it doubled. Room that is not used is never
+/// touched, and so takes no memory.
+fn likely_tokens(text: &str) -> usize {
+    const TEXT_BYTES_MIN: usize = 64 << 10;
+    if text.len() < TEXT_BYTES_MIN {
+        return 0;
+    }
+    (2 * text.bytes().filter(u8::is_ascii_punctuation).count() + text.bytes().filter(u8::is_ascii_whitespace).count())
+        .min(TOKENS_MAX / 4)
 }
 
 /// How many characters precede each line after the first.

@@ -15,7 +15,8 @@ impl Conversation<'_> {
         self.peer.socket.send(announce(CopyInResponse::new, copy.is_binary(), copy.column_count())?)?;
         self.peer.flush().await?;
         loop {
-            match self.peer.receive().await?.decode_request()? {
+            let (request, _footprint) = self.peer.receive().await?.decode_request()?;
+            match request {
                 Request::CopyData(data) => self.peer.attend(pin!(copy.write(data.data))).await?,
                 Request::CopyDone(_) => return self.peer.attend(pin!(copy.finish())).await,
                 Request::CopyFail(failure) => bail!(QueryCanceled, "COPY from stdin failed: {}", failure.message),

@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use bennu_sql::pg::{self, Error, Format, Result, Type, bail, error, utf8};
-use bennu_sql::{Connection, Outcome, OutputColumn, Prepared, Tag, TransactionStatus};
+use bennu_sql::{Connection, Footprint, Outcome, OutputColumn, Prepared, Tag, TransactionStatus};
 use datafusion::common::ScalarValue;
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
@@ -25,18 +25,24 @@ pub struct Portals {
 }
 
 struct Portal {
-    statement: Arc<Prepared>,
+    columns: Option<Arc<[OutputColumn]>>,
     formats: Formats,
     progress: Progress,
 }
 
 enum Progress {
-    Bound(Vec<ScalarValue>),
-    Suspended(Unsent),
+    Bound(Vec<ScalarValue>, Held),
+    Suspended(Unsent, Held),
     /// All rows are sent. Executing it again gives no rows and this tag.
     Exhausted(Tag),
     /// It gave no rows, or failed, and cannot be executed again.
     Spent,
+}
+
+/// What counts against the memory until the portal has run to its end.
+struct Held {
+    statement: Arc<Prepared>,
+    _parameters: Footprint,
 }
 
 impl Portals {
@@ -68,7 +74,7 @@ impl Conversation<'_> {
         self.peer.socket.send(ParseComplete::new())
     }
 
-    pub(super) async fn bind(&mut self, bind: Bind) -> Result<()> {
+    pub(super) async fn bind(&mut self, bind: Bind, footprint: Footprint) -> Result<()> {
         let portal_name = bind.portal_name.unwrap_or_default();
         if !portal_name.is_empty() && self.portals.by_name.contains_key(&portal_name) {
             bail!(DuplicateCursor, "cursor \"{portal_name}\" already exists");
@@ -98,12 +104,14 @@ impl Conversation<'_> {
             };
             value.map_err(|error| error.with_context(format!("parameter ${}", index + 1)))
         });
-        let progress = Progress::Bound(parameters.collect::<Result<_>>()?);
+        let parameters = parameters.collect::<Result<_>>()?;
         let formats = match statement.columns() {
             Some(columns) => Formats::from_codes(&bind.result_column_format_codes, columns.len(), "columns")?,
             None => Formats::TEXT,
         };
-        self.portals.by_name.insert(portal_name, Portal { statement, formats, progress });
+        let columns = statement.columns().cloned();
+        let progress = Progress::Bound(parameters, Held { statement, _parameters: footprint });
+        self.portals.by_name.insert(portal_name, Portal { columns, formats, progress });
         self.peer.socket.send(BindComplete::new())
     }
 
@@ -124,7 +132,7 @@ impl Conversation<'_> {
                 (statement.columns(), &Formats::TEXT)
             }
             TARGET_TYPE_BYTE_PORTAL => match self.portals.by_name.get(&name) {
-                Some(portal) => (portal.statement.columns(), &portal.formats),
+                Some(portal) => (portal.columns.as_ref(), &portal.formats),
                 None => {
                     cursor_columns = self.connection.cursor_columns(&name).ok_or_else(|| no_portal(&name))?;
                     (Some(&cursor_columns), &Formats::TEXT)
@@ -151,11 +159,11 @@ impl Conversation<'_> {
     }
 
     async fn advance(&mut self, name: &str, portal: &mut Portal, rows_max: Option<usize>) -> Result<()> {
-        let mut unsent = match std::mem::replace(&mut portal.progress, Progress::Spent) {
-            Progress::Bound(parameters) => {
-                let outcome = self.peer.attend(pin!(self.connection.execute(&portal.statement, parameters))).await?;
+        let (mut unsent, held) = match std::mem::replace(&mut portal.progress, Progress::Spent) {
+            Progress::Bound(parameters, held) => {
+                let outcome = self.peer.attend(pin!(self.connection.execute(&held.statement, parameters))).await?;
                 let tag = match outcome {
-                    Outcome::Rows(rows) => return self.fetch(portal, Unsent::new(rows), rows_max).await,
+                    Outcome::Rows(rows) => return self.fetch(portal, Unsent::new(rows), held, rows_max).await,
                     Outcome::Empty => None,
                     Outcome::Done(tag) => Some(tag),
                     Outcome::CopyIn(copy) => Some(Box::pin(self.copy_in(copy)).await?),
@@ -170,7 +178,7 @@ impl Conversation<'_> {
                     "current transaction is aborted, commands ignored until end of transaction block"
                 )
             }
-            Progress::Suspended(unsent) => unsent,
+            Progress::Suspended(unsent, held) => (unsent, held),
             Progress::Exhausted(tag) => {
                 portal.progress = Progress::Exhausted(tag);
                 return self.complete(Some(tag));
@@ -178,17 +186,23 @@ impl Conversation<'_> {
             Progress::Spent => bail!(ObjectNotInPrerequisiteState, "portal \"{name}\" cannot be run"),
         };
         unsent.rows.resume();
-        self.fetch(portal, unsent, rows_max).await
+        self.fetch(portal, unsent, held, rows_max).await
     }
 
-    async fn fetch(&mut self, portal: &mut Portal, mut unsent: Unsent, rows_max: Option<usize>) -> Result<()> {
+    async fn fetch(
+        &mut self,
+        portal: &mut Portal,
+        mut unsent: Unsent,
+        held: Held,
+        rows_max: Option<usize>,
+    ) -> Result<()> {
         match self.send_rows(&mut unsent, &portal.formats, rows_max).await? {
             Some(tag) => {
                 portal.progress = Progress::Exhausted(unsent.rows.tag(0));
                 self.complete(Some(tag))
             }
             None => {
-                portal.progress = Progress::Suspended(unsent);
+                portal.progress = Progress::Suspended(unsent, held);
                 self.peer.socket.send(PortalSuspended::new())
             }
         }

@@ -37,7 +37,7 @@ pub struct Conversation<'a> {
 
 impl<'a> Conversation<'a> {
     pub fn new(socket: &'a mut Socket, connection: &'a mut Connection, slow_after: Duration) -> Self {
-        let peer = Peer::new(socket, connection.interrupt());
+        let peer = Peer::new(socket, connection);
         Self { peer, connection, portals: Portals::default(), skipping_to_sync: false, slow_after }
     }
 
@@ -111,10 +111,13 @@ impl<'a> Conversation<'a> {
             return Err(Error::unsupported("the function call message"));
         }
         self.portals.forget_stale(self.connection);
-        match frame.decode_request()? {
-            Request::Query(query) => self.simple_query(&query.query).await,
+        let (request, footprint) = frame.decode_request()?;
+        // A statement is counted anew as it is parsed. Parameters stay counted in their portal.
+        let footprint = matches!(request, Request::Bind(_)).then_some(footprint).unwrap_or_default();
+        match request {
+            Request::Query(query) => self.simple_query(query.query).await,
             Request::Parse(parse) => self.parse(parse).await,
-            Request::Bind(bind) => self.bind(bind).await,
+            Request::Bind(bind) => self.bind(bind, footprint).await,
             Request::Describe(describe) => self.describe(describe),
             Request::Execute(execute) => self.execute(execute).await,
             Request::Close(close) => self.close(close),
@@ -124,10 +127,11 @@ impl<'a> Conversation<'a> {
     }
 
     /// Runs the statements of one message, as one transaction unless they say otherwise.
-    async fn simple_query(&mut self, sql: &str) -> Result<()> {
+    async fn simple_query(&mut self, sql: String) -> Result<()> {
         self.connection.forget("");
         self.portals.close("");
-        let statements = self.connection.parse(sql)?;
+        let statements = self.connection.parse(&sql)?;
+        drop(sql);
         if statements.is_empty() {
             return self.complete(None);
         }

@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use bennu_sql::Interrupt;
 use bennu_sql::pg::{Error, Result, error};
+use bennu_sql::{Connection, Engine, Interrupt};
 use tokio::time::sleep;
 
 use crate::socket::{Frame, MESSAGE_BYTES_MAX, Socket};
@@ -17,20 +17,21 @@ const WATCH_CLIENT_AFTER: Duration = Duration::from_secs(1);
 pub struct Peer<'a> {
     pub socket: &'a mut Socket,
     interrupt: Interrupt,
+    engine: Engine,
     /// Set once a read or write has failed, after which no message can be trusted to start where it should.
     pub out_of_step: bool,
 }
 
 impl<'a> Peer<'a> {
-    pub fn new(socket: &'a mut Socket, interrupt: Interrupt) -> Self {
-        Self { socket, interrupt, out_of_step: false }
+    pub fn new(socket: &'a mut Socket, connection: &Connection) -> Self {
+        Self { socket, interrupt: connection.interrupt(), engine: connection.engine().clone(), out_of_step: false }
     }
 
     pub async fn receive(&mut self) -> Result<Frame> {
         let frame = tokio::select! {
             biased;
             () = self.interrupt.terminated() => Err(terminated()),
-            frame = self.socket.receive(MESSAGE_BYTES_MAX) => frame,
+            frame = self.socket.receive_counted(MESSAGE_BYTES_MAX, &self.engine) => frame,
         };
         frame.inspect_err(|_| self.out_of_step = true)
     }

@@ -65,7 +65,7 @@ pub async fn authenticate(socket: &mut Socket, user: &str, secret: ScramSecret, 
 async fn challenge(socket: &mut Socket, request: Authentication) -> Result<PasswordMessageFamily> {
     socket.send(request)?;
     socket.flush().await?;
-    match socket.receive(LOGIN_MESSAGE_BYTES_MAX).await?.decode_request()? {
+    match socket.receive(LOGIN_MESSAGE_BYTES_MAX).await?.decode_request()?.0 {
         PgWireFrontendMessage::PasswordMessageFamily(response) => Ok(response),
         _ => bail!(ProtocolViolation, "expected a password response"),
     }

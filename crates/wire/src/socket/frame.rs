@@ -2,30 +2,36 @@
 //!
 //! Invariant: a request's text is given exactly as the client sent it, or refused.
 
+use bennu_sql::Footprint;
 use bennu_sql::pg::{Error, Result, bail, error, utf8};
 use bytes::BytesMut;
 use pgwire::error::PgWireError;
 use pgwire::messages::{DecodeContext, PgWireBackendMessage, PgWireFrontendMessage, ProtocolVersion};
 
 /// One whole message: its kind, its length and its body.
-pub struct Frame(pub(super) BytesMut);
+pub struct Frame {
+    pub(super) bytes: BytesMut,
+    /// An error if there was no memory for the message. Then only its kind was kept.
+    pub(super) footprint: Result<Footprint>,
+}
 
 impl Frame {
     const HEADER_BYTES: usize = 5;
 
     pub fn kind(&self) -> u8 {
-        self.0[0]
+        self.bytes[0]
     }
 
-    /// An error here leaves the stream in step, so the conversation can go on.
-    pub fn decode_request(mut self) -> Result<PgWireFrontendMessage> {
-        let (skipped_bytes, strings) = match self.kind() {
+    /// An error here leaves the stream in step, so the conversation can go on. The footprint now counts the request.
+    pub fn decode_request(self) -> Result<(PgWireFrontendMessage, Footprint)> {
+        let (kind, footprint, mut bytes) = (self.kind(), self.footprint?, self.bytes);
+        let (skipped_bytes, strings) = match kind {
             b'Q' | b'E' | b'f' => (0, 1),
             b'P' | b'B' => (0, 2),
             b'D' | b'C' => (1, 1),
             _ => (0, 0),
         };
-        let mut rest = self.0.get(Self::HEADER_BYTES + skipped_bytes..).unwrap_or_default();
+        let mut rest = bytes.get(Self::HEADER_BYTES + skipped_bytes..).unwrap_or_default();
         for _ in 0..strings {
             let Ok(string) = std::ffi::CStr::from_bytes_until_nul(rest) else {
                 bail!(ProtocolViolation, "invalid string in message");
@@ -35,14 +41,17 @@ impl Frame {
             rest = &rest[string.count_bytes() + 1..];
         }
         // What follows a zero byte in a statement, its WHERE perhaps, must not be dropped unnoticed.
-        if self.kind() == b'Q' && !rest.is_empty() {
+        if kind == b'Q' && !rest.is_empty() {
             bail!(ProtocolViolation, "invalid message format: the query holds a zero byte");
         }
-        PgWireFrontendMessage::decode(&mut self.0, &decode_context()).map_err(malformed)?.ok_or_else(taken_for_a_part)
+        let request = PgWireFrontendMessage::decode(&mut bytes, &decode_context()).map_err(malformed)?;
+        Ok((request.ok_or_else(taken_for_a_part)?, footprint))
     }
 
     pub fn decode_reply(mut self) -> Result<PgWireBackendMessage> {
-        PgWireBackendMessage::decode(&mut self.0, &decode_context()).map_err(malformed)?.ok_or_else(taken_for_a_part)
+        PgWireBackendMessage::decode(&mut self.bytes, &decode_context())
+            .map_err(malformed)?
+            .ok_or_else(taken_for_a_part)
     }
 }
 

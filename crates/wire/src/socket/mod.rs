@@ -9,6 +9,7 @@ pub mod report;
 use std::io;
 
 use bennu_sql::pg::{Error, Result, bail, error};
+use bennu_sql::{Engine, Footprint};
 use bytes::{BufMut, BytesMut};
 use pgwire::messages::Message;
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
@@ -54,10 +55,36 @@ impl Socket {
     /// The next message, not yet decoded. After an error the stream is out of step, and must be closed.
     /// Dropping the future loses no input.
     pub async fn receive(&mut self, bytes_max: usize) -> Result<Frame> {
-        self.receive_bytes(1, bytes_max).await.map(Frame)
+        Ok(Frame { bytes: self.receive_bytes(1, bytes_max).await?, footprint: Ok(Footprint::default()) })
+    }
+
+    /// The next message, counted against the engine's memory as it arrives. One that does not fit is read and thrown
+    /// away, so the stream stays in step. After dropping the future it may not be.
+    pub async fn receive_counted(&mut self, bytes_max: usize, engine: &Engine) -> Result<Frame> {
+        let (whole_bytes, mut footprint) = (self.next_length(1, bytes_max).await?, Footprint::default());
+        let refusal = loop {
+            match footprint.count_message(self.input.len().min(whole_bytes), whole_bytes, engine) {
+                Ok(()) if self.input.len() < whole_bytes => self.read().await?,
+                Ok(()) => return Ok(Frame { bytes: self.take(whole_bytes), footprint: Ok(footprint) }),
+                Err(refusal) => break refusal,
+            }
+        };
+        drop(footprint);
+        let kind = BytesMut::from(&self.input[..1]);
+        self.discard(whole_bytes).await?;
+        Ok(Frame { bytes: kind, footprint: Err(refusal) })
     }
 
     async fn receive_bytes(&mut self, length_offset: usize, bytes_max: usize) -> Result<BytesMut> {
+        let whole_bytes = self.next_length(length_offset, bytes_max).await?;
+        while self.input.len() < whole_bytes {
+            self.read().await?;
+        }
+        Ok(self.take(whole_bytes))
+    }
+
+    /// Waits for a header, and gives the length of its message with all of that header.
+    async fn next_length(&mut self, length_offset: usize, bytes_max: usize) -> Result<usize> {
         loop {
             if let Some(length) = self.input.get(length_offset..).and_then(<[u8]>::first_chunk) {
                 let Ok(length @ 4..) = usize::try_from(i32::from_be_bytes(*length)) else {
@@ -66,13 +93,25 @@ impl Socket {
                 if length > bytes_max {
                     bail!(ProgramLimitExceeded, "a message of {length} bytes is over the limit of {bytes_max}");
                 }
-                if self.input.len() >= length_offset + length {
-                    let message = self.input.split_to(length_offset + length);
-                    if length > KEPT_BYTES_MAX {
-                        self.input = BytesMut::from(&self.input[..]);
-                    }
-                    return Ok(message);
-                }
+                return Ok(length_offset + length);
+            }
+            self.read().await?;
+        }
+    }
+
+    fn take(&mut self, bytes: usize) -> BytesMut {
+        let taken = self.input.split_to(bytes);
+        if bytes > KEPT_BYTES_MAX {
+            self.input = BytesMut::from(&self.input[..]);
+        }
+        taken
+    }
+
+    async fn discard(&mut self, mut bytes: usize) -> Result<()> {
+        loop {
+            bytes -= self.take(bytes.min(self.input.len())).len();
+            if bytes == 0 {
+                return Ok(());
             }
             self.read().await?;
         }

@@ -41,6 +41,19 @@ async fn a_bad_body_is_an_error_and_the_conversation_goes_on() {
 }
 
 #[tokio::test]
+async fn a_message_past_the_memory_is_an_error_and_the_conversation_goes_on() {
+    let (_served, mut peer) = Served::start().await;
+    let long = "x".repeat(60 << 20);
+    let put = parse("", "INSERT INTO t VALUES (1, $1)");
+    let extended = [put, bind("", "", &[long.as_bytes()]), execute("", 0), sync()];
+    assert_eq!(peer.exchange(&extended).await, "1 E:53200 Z:I");
+    let copy = [query("COPY t FROM STDIN"), message(b'd', "1\ta\n"), message(b'd', &long), message(b'c', [])];
+    assert_eq!(peer.exchange(&copy).await, "G E:53200 Z:I");
+    assert_eq!(peer.exchange(&[query(&long), query("SELECT count(*) FROM t")]).await, "E:53200 Z:I");
+    assert_eq!(peer.until(b'Z').await, "T D:0 C:SELECT 1 Z:I");
+}
+
+#[tokio::test]
 async fn a_bad_header_ends_the_connection_and_its_transaction() {
     let (served, mut other) = Served::start().await;
     let cases: [(&[u8], _); 4] = [

@@ -112,3 +112,17 @@ async fn a_copy_that_fails_or_is_given_up_loads_nothing() {
     assert_eq!(peer.exchange(&bad_line).await, "G E:22P02 Z:I");
     assert_eq!(peer.ask("SELECT k FROM t").await, "T C:SELECT 0 Z:I");
 }
+
+#[tokio::test]
+async fn a_long_unnamed_statement_outlasts_a_sync() {
+    let (served, mut peer) = Served::start().await;
+    peer.ask("INSERT INTO t VALUES (1, 'a'), (2, 'b')").await;
+    let long = format!("SELECT v FROM t WHERE k = $1 AND k IN (1{})", ", 2".repeat(5_000));
+    assert_eq!(peer.exchange(&[parse("", &long), sync()]).await, "1 Z:I");
+    assert_eq!(peer.exchange(&[message(b'D', "S\0"), sync()]).await, "t:23 T Z:I");
+    let run = |key: &[u8]| [bind("", "", &[key]), execute("", 0), sync()];
+    assert_eq!(peer.exchange(&run(b"1")).await, "2 D:a C:SELECT 1 Z:I");
+    assert_eq!(peer.exchange(&run(b"2")).await, "2 D:b C:SELECT 1 Z:I");
+    served.log_in().await.ask("ALTER TABLE t ALTER v TYPE INT USING k").await;
+    assert_eq!(peer.exchange(&run(b"1")).await, "2 E:0A000 Z:I");
+}

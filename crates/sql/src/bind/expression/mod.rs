@@ -32,7 +32,13 @@ impl Binder {
     }
 
     pub(super) fn values_of<'a>(&mut self, exprs: impl IntoIterator<Item = &'a ast::Expr>) -> Result<Vec<Typed>> {
-        exprs.into_iter().map(|expr| self.value(expr)).collect()
+        let exprs = exprs.into_iter();
+        // Collecting results would forget their number, and grow a long list by doubling. IN adds its operand.
+        let mut values = Vec::with_capacity(exprs.size_hint().0 + 1);
+        for expr in exprs {
+            values.push(self.value(expr)?);
+        }
+        Ok(values)
     }
 
     pub(super) fn boolean(&mut self, expr: &ast::Expr, construct: &str) -> Result<Expr> {

@@ -55,7 +55,9 @@ impl Written {
         let kind = words.next().unwrap_or_default().to_ascii_uppercase();
         let names: Vec<String> = words.filter_map(|word| Some(QualifiedName::parse(word).ok()?.name)).collect();
         let (hint, table) = match (kind.as_str(), names.as_slice()) {
-            ("INDEX", [table, index]) => (Some(Hint::Index(index.clone())), Some(table.clone())),
+            ("INDEX", [table, indexes @ ..]) if !indexes.is_empty() => {
+                (Some(Hint::Index(indexes.to_vec())), Some(table.clone()))
+            }
             ("NO_INDEX", []) => (Some(Hint::NoIndex), None),
             ("SKIP_SCAN", []) => (Some(Hint::SkipScan), None),
             ("RANGE_SCAN", []) => (Some(Hint::RangeScan), None),

@@ -3,7 +3,7 @@
 //! This stands in for DataFusion's simplifier, which merges IN lists as if they were sets of distinct values that are
 //! never NULL. Invariant: every rewrite here holds in three-valued logic, whatever the operands turn out to be.
 
-use bennu_pg::Membership;
+use bennu_pg::{ConstantList, Membership};
 use datafusion::common::tree_node::TreeNodeRecursion::{Continue, Stop};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, ScalarValue};
@@ -47,7 +47,7 @@ pub fn simplify(expr: Expr) -> Result<Transformed<Expr>> {
             Expr::Not(inner) => Transformed::yes(negation(*inner)),
             Expr::BinaryExpr(binary @ BinaryExpr { op: Operator::And | Operator::Or, .. }) => connective(binary),
             Expr::BinaryExpr(binary) if is_comparison(binary.op) => comparison(binary),
-            Expr::InList(list) => in_list(list),
+            Expr::InList(list) => in_list(list)?,
             Expr::Case(case @ Case { expr: None, .. }) => searched_case(case),
             other => Transformed::no(other),
         })
@@ -136,12 +136,14 @@ fn comparison(BinaryExpr { left, op, right }: BinaryExpr) -> Transformed<Expr> {
     }
 }
 
-fn in_list(InList { expr, list, negated }: InList) -> Transformed<Expr> {
+fn in_list(InList { expr, list, negated }: InList) -> Result<Transformed<Expr>> {
     if list.len() > if expr.try_as_col().is_some() { SHORT_LIST } else { 1 } {
-        return Transformed::no(expr.in_list(list, negated));
+        let test = ConstantList::test(*expr, list, negated)?;
+        let has_changed = !matches!(test, Expr::InList(_));
+        return Ok(Transformed::new_transformed(test, has_changed));
     }
     let any = list.into_iter().map(|item| Expr::clone(&expr).eq(item)).reduce(Expr::or).unwrap_or(lit(false));
-    Transformed::yes(if negated { negation(any) } else { any })
+    Ok(Transformed::yes(if negated { negation(any) } else { any }))
 }
 
 /// Drops the leading branches that cannot be taken, and all the others if the first one must be.

@@ -1,5 +1,7 @@
 //! Conditions: filters with their constants known, as sets of values under plain two-valued AND and OR.
 
+use std::borrow::Borrow;
+
 use arrow::array::Array;
 use bennu_pg::Type;
 use bennu_store::rowkey::Collation;
@@ -131,13 +133,12 @@ impl Tested<'_> {
             Test::Itself => Some(Truth::strict(ValueSet::points([Datum::Boolean(true)]))),
             Test::IsNull => Some(Truth::total(ValueSet::null())),
             Test::Compare(op, constant) => self.comparison(*op, &self.constants[*constant]),
-            Test::InList(members) => self.membership(members.iter().map(|member| &self.constants[*member])),
+            Test::InList(members) => self.membership(members.iter().map(|member| Some(&self.constants[*member]))),
             Test::InArray(array) => match &self.constants[*array] {
                 array if array.is_null() => Some(Truth::never_false(ValueSet::default())),
                 ScalarValue::List(list) => {
                     let elements = list.value(0);
-                    let members = (0..elements.len()).map(|at| ScalarValue::try_from_array(&elements, at).ok());
-                    self.membership(members.collect::<Option<Vec<_>>>()?.iter())
+                    self.membership((0..elements.len()).map(|at| ScalarValue::try_from_array(&elements, at).ok()))
                 }
                 _ => None,
             },
@@ -166,14 +167,20 @@ impl Tested<'_> {
         })
     }
 
-    fn membership<'a>(&self, members: impl Iterator<Item = &'a ScalarValue>) -> Option<Truth> {
-        let (nulls, members): (Vec<_>, Vec<_>) = members.partition(|member| member.is_null());
-        let ranges = members.iter().map(|member| self.subject.locate(member, self.column));
-        let values = ValueSet::new(ranges.collect::<Option<_>>()?);
-        Some(match (nulls.is_empty(), members.is_empty()) {
-            (false, _) => Truth::never_false(values),
-            (true, true) => Truth::total(values),
-            (true, false) => Truth::strict(values),
+    fn membership(&self, members: impl ExactSizeIterator<Item = Option<impl Borrow<ScalarValue>>>) -> Option<Truth> {
+        let count = members.len();
+        let mut ranges = Vec::with_capacity(count);
+        for member in members {
+            match member?.borrow() {
+                member if member.is_null() => {}
+                member => ranges.push(self.subject.locate(member, self.column)?),
+            }
+        }
+        let (has_null, values) = (ranges.len() < count, ValueSet::new(ranges));
+        Some(match (has_null, count) {
+            (true, _) => Truth::never_false(values),
+            (false, 0) => Truth::total(values),
+            (false, _) => Truth::strict(values),
         })
     }
 

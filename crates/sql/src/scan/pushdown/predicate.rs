@@ -3,10 +3,14 @@
 //! SQL has three truth values, so negation cannot simply flip a set: `NOT (k > 5)` does not hold where `k` is NULL,
 //! and `(k > 5) IS NOT TRUE` does. Each test therefore carries the outcomes that are wanted of it.
 
-use bennu_pg::{Membership, Type};
+use std::sync::Arc;
+
+use arrow::array::Array;
+use bennu_pg::{ConstantList, Membership, Type};
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::logical_expr::{Between, BinaryExpr, Expr, Like, Operator};
+use datafusion::common::utils::SingleRowListArrayBuilder;
+use datafusion::logical_expr::{Between, BinaryExpr, Expr, Like, Operator, lit};
 
 use super::Condition;
 use super::subject::Subject;
@@ -17,19 +21,30 @@ use crate::scan::SourceColumn;
 pub struct Predicates {
     pub(super) filters: Vec<Predicate>,
     constants: Vec<Expr>,
+    /// The constants that are the arrays of `= ANY` and `<> ALL`.
+    arrays: Vec<Constant>,
 }
 
 impl Predicates {
     /// The filters name columns of `columns`; qualifiers are ignored.
     pub fn new(filters: &[Expr], columns: &[SourceColumn]) -> Self {
-        let mut analysis = Analysis { columns, constants: Vec::new() };
+        let mut analysis = Analysis { columns, constants: Vec::new(), arrays: Vec::new() };
         let filters = filters.iter().map(|filter| analysis.predicate(filter, Wanted::TRUE)).collect();
-        Self { filters, constants: analysis.constants }
+        Self { filters, constants: analysis.constants, arrays: analysis.arrays }
     }
 
     /// The expressions that are the same for every row, and that [`Self::conditions`] needs the values of.
     pub fn constants(&self) -> &[Expr] {
         &self.constants
+    }
+
+    /// How many values the conditions will hold that the statement does not spell out.
+    pub fn array_elements(&self, constants: &[ScalarValue]) -> usize {
+        let length = |array: &Constant| match &constants[*array] {
+            ScalarValue::List(list) if list.is_valid(0) => list.value_length(0) as usize,
+            _ => 0,
+        };
+        self.arrays.iter().map(length).sum()
     }
 
     /// One condition for each filter.
@@ -86,6 +101,7 @@ impl Wanted {
 struct Analysis<'a> {
     columns: &'a [SourceColumn],
     constants: Vec<Expr>,
+    arrays: Vec<Constant>,
 }
 
 impl Analysis<'_> {
@@ -135,9 +151,17 @@ impl Analysis<'_> {
             Expr::Like(Like { negated, expr, pattern, escape_char: None | Some('\\'), case_insensitive: false }) => {
                 (subject(expr).filter(Subject::is_bare)?, Test::Like(self.constant(pattern)?), *negated)
             }
+            _ if let Some((value, list)) = ConstantList::of(expr) => {
+                let items = SingleRowListArrayBuilder::new(Arc::clone(&list.items)).build_list_scalar();
+                let (subject, array) = (subject(value)?, self.constant(&lit(items))?);
+                self.arrays.extend(list.is_from_array.then_some(array));
+                (subject, Test::InArray(array), list.negated)
+            }
             _ => {
                 let Membership { value, list, negated, .. } = Membership::of(expr)?;
-                (subject(value)?, Test::InArray(self.constant(list)?), negated)
+                let (subject, array) = (subject(value)?, self.constant(list)?);
+                self.arrays.push(array);
+                (subject, Test::InArray(array), negated)
             }
         };
         Some(Predicate::Test(Box::new(subject), test, wanted.negated_if(negated)))

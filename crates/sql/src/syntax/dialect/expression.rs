@@ -226,7 +226,7 @@ fn membership(parser: &mut Parser, expr: Box<Expr>) -> Parsed<Expr> {
         let found = if sees_query(parser) {
             Expr::InSubquery { expr, subquery: parser.parse_query()?, negated }
         } else {
-            Expr::InList { expr, list: parser.parse_comma_separated(expression)?, negated }
+            Expr::InList { expr, list: list(parser)?, negated }
         };
         parser.expect_token(&Token::RParen)?;
         return Ok(found);
@@ -257,6 +257,18 @@ fn membership(parser: &mut Parser, expr: Box<Expr>) -> Parsed<Expr> {
     } else {
         Expr::Like { negated, any: false, expr, pattern, escape_char }
     })
+}
+
+/// Makes room first, since a list that grew by doubling would leave as much memory again behind it.
+fn list(parser: &mut Parser) -> Parsed<Vec<Expr>> {
+    let ahead = (parser.index()..).map(|index| &parser.token_at(index).token);
+    let plain = ahead.take_while(|token| !matches!(token, Token::LParen | Token::RParen | Token::EOF));
+    let mut items = Vec::with_capacity(1 + plain.filter(|token| **token == Token::Comma).count());
+    items.push(expression(parser)?);
+    while parser.consume_token(&Token::Comma) {
+        items.push(expression(parser)?);
+    }
+    Ok(items)
 }
 
 fn escape(parser: &mut Parser) -> Parsed<Option<ValueWithSpan>> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bennu_pg::ConstantList;
 use datafusion::common::{Column, JoinType, Result, ScalarValue};
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{BinaryExpr, Expr, FetchType, Join, LogicalPlan, Operator, TableScan};
@@ -159,6 +160,7 @@ pub(super) fn selectivity(condition: &Expr) -> f64 {
         Expr::IsNull(_) => EQUAL_SHARE,
         Expr::InList(_) | Expr::Like(_) | Expr::IsNotNull(_) => 1.0 - EQUAL_SHARE,
         Expr::Not(inner) => 1.0 - selectivity(inner),
+        _ if ConstantList::of(condition).is_some_and(|(_, list)| list.negated) => 1.0 - EQUAL_SHARE,
         _ => OTHER_SHARE,
     }
 }
