@@ -6,6 +6,14 @@
 //!   infers the types of parameters.
 //! - [`Routines`] is the table of operators and functions that it chooses from.
 //! - [`Error`] is the error of every layer from here up.
+//!
+//! | Modules | Hold |
+//! |---|---|
+//! | `types`, `form` | The types, and their text and binary forms |
+//! | `numeric`, `datetime`, `json` | The values that Arrow has no arithmetic or syntax for |
+//! | `typing`, `cast`, `compare` | What binding asks: overloads, common types, casts and comparisons |
+//! | `routine`, `session`, `limits` | How a function is declared, what it may ask, and how much it may make |
+//! | `math`, `text`, `array`, `aggregate`, and `datetime` and `json` again | The functions, each family in its `register` |
 
 mod aggregate;
 mod array;
@@ -15,6 +23,7 @@ pub mod datetime;
 mod error;
 mod form;
 pub mod json;
+mod limits;
 mod math;
 mod numeric;
 mod routine;

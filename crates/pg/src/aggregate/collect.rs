@@ -21,9 +21,7 @@ pub(super) fn register(routines: &mut Routines) {
         }
         Ok(Typed::new(call.native(array_agg_udaf(), call.argument_exprs()), call.result))
     });
-    routines
-        .aggregate("array_agg", [AnyArray], AnyArray)
-        .accumulate(|_| Err(Error::unsupported("an array of more than one dimension")));
+    routines.aggregate("array_agg", [AnyArray], AnyArray).accumulate(|_| Err(Error::multidimensional()));
     routines.aggregate("string_agg", [Text, Text], Text).rows(
         |values: Vec<Option<&str>>, separators: Vec<Option<&str>>| {
             pieces(values, separators).map(|pieces| pieces.concat())

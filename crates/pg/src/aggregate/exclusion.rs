@@ -20,7 +20,8 @@ use datafusion::logical_expr::{
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::expressions::Column;
 
-use crate::{Session, error};
+use super::window::nth_index;
+use crate::Session;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Exclusion {
@@ -184,10 +185,7 @@ impl PartitionEvaluator for Evaluator {
             Over::First => rows.next(),
             Over::Last => rows.next_back(),
             Over::Nth if arguments[1].is_null(row) => None,
-            Over::Nth => match arguments[1].as_primitive::<Int32Type>().value(row) {
-                position @ 1.. => rows.nth(position as usize - 1),
-                _ => Err(error!(InvalidArgumentForNthValue, "argument of nth_value must be greater than zero"))?,
-            },
+            Over::Nth => rows.nth(nth_index(arguments[1].as_primitive::<Int32Type>().value(row))?),
         };
         chosen
             .map_or_else(|| arguments[0].data_type().try_into(), |row| ScalarValue::try_from_array(&arguments[0], row))

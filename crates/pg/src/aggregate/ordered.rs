@@ -9,10 +9,11 @@ use datafusion::functions_aggregate::first_last::{first_value_udaf, last_value_u
 use datafusion::logical_expr::{Expr, lit};
 
 use super::{Aggregation, SortKey};
+use crate::RoutineKind::OrderedSet;
 use crate::Type::{Any, AnyArray, AnyElement, Float8, Int4, Int8};
 use crate::datetime::Interval;
-use crate::routine::{Declaration, Kernel, rows_kernel};
-use crate::{Call, Comparison, Error, Result, RoutineKind, Routines, Type, Typed, bail, comparable_array, error};
+use crate::routine::{Kernel, rows_kernel};
+use crate::{Call, Comparison, Error, Result, Routines, Type, Typed, bail, comparable_array, error};
 
 /// The value at a fraction of the way through sorted values, of which there is at least one.
 type Percentile = fn(&ArrayRef, f64) -> Result<ScalarValue>;
@@ -39,14 +40,18 @@ pub(super) fn register(routines: &mut Routines) {
             };
             present(&values).map(|values| values.map(each))
         });
-        declare(routines, name, [Float8, ty.clone()], ty.clone()).accumulate(move |call| over_sorted(call, &one));
-        declare(routines, name, [Float8.array(), ty], array).accumulate(move |call| over_sorted(call, &many));
+        routines
+            .declare(OrderedSet, name, [Float8, ty.clone()], ty.clone())
+            .accumulate(move |call| over_sorted(call, &one));
+        routines
+            .declare(OrderedSet, name, [Float8.array(), ty], array)
+            .accumulate(move |call| over_sorted(call, &many));
     }
     let mode = rows_kernel(mode);
-    declare(routines, "mode", [AnyElement], AnyElement).accumulate(move |call| over_sorted(call, &mode));
+    routines.declare(OrderedSet, "mode", [AnyElement], AnyElement).accumulate(move |call| over_sorted(call, &mode));
 
     for (name, function) in [("first_value", first_value_udaf as fn() -> _), ("last_value", last_value_udaf)] {
-        declare(routines, name, [AnyElement, Any], AnyElement).variadic().accumulate(move |call| {
+        routines.declare(OrderedSet, name, [AnyElement, Any], AnyElement).variadic().accumulate(move |call| {
             require_direct(&call, 1)?;
             let sort =
                 |key: &SortKey| Ok(call.typing.comparable(key.value.clone())?.sort(!key.descending, key.nulls_first));
@@ -54,7 +59,7 @@ pub(super) fn register(routines: &mut Routines) {
             Ok(Typed::new(call.grouped(function(), call.argument_exprs(), false, order_by), call.result))
         });
     }
-    declare(routines, "nth_value", [AnyElement, Int4, Any], AnyElement).variadic().accumulate(|mut call| {
+    routines.declare(OrderedSet, "nth_value", [AnyElement, Int4, Any], AnyElement).variadic().accumulate(|mut call| {
         require_direct(&call, 2)?;
         let position = call.arguments.split_off(1);
         call.collect(
@@ -68,17 +73,8 @@ pub(super) fn register(routines: &mut Routines) {
         )
     });
     for (name, result) in [("rank", Int8), ("dense_rank", Int8), ("percent_rank", Float8), ("cume_dist", Float8)] {
-        declare(routines, name, [Any], result).variadic().accumulate(hypothetical_rank);
+        routines.declare(OrderedSet, name, [Any], result).variadic().accumulate(hypothetical_rank);
     }
-}
-
-fn declare<'a>(
-    routines: &'a mut Routines,
-    name: &'static str,
-    parameters: impl Into<Vec<Type>>,
-    result: Type,
-) -> Declaration<'a> {
-    routines.declare(RoutineKind::OrderedSet, name, parameters.into(), result)
 }
 
 fn require_direct(call: &Aggregation, count: usize) -> Result<()> {

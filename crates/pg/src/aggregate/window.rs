@@ -14,9 +14,9 @@ use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldA
 use datafusion::logical_expr::{Expr, PartitionEvaluator, Signature, Volatility, WindowUDF, WindowUDFImpl, cast, lit};
 
 use super::Aggregation;
+use crate::RoutineKind::Window;
 use crate::Type::{AnyCompatible, AnyElement, Float8, Int4, Int8};
-use crate::routine::Declaration;
-use crate::{Error, Result, RoutineKind, Routines, Type, Typed, bail};
+use crate::{Error, Result, Routines, Typed, bail};
 
 type Native = fn() -> Arc<WindowUDF>;
 
@@ -29,7 +29,7 @@ pub(super) fn register(routines: &mut Routines) {
         ("cume_dist", cume_dist::cume_dist_udwf, Float8),
     ];
     for (name, native, result) in ranks {
-        declare(routines, name, [], result).accumulate(move |call| {
+        routines.declare(Window, name, [], result).accumulate(move |call| {
             let Typed { expr, ty } = call.windowed(native(), Vec::new())?;
             // DataFusion counts in unsigned integers.
             Ok(Typed::new(if ty == Int8 { cast(expr, ty.arrow_type()) } else { expr }, ty))
@@ -38,27 +38,23 @@ pub(super) fn register(routines: &mut Routines) {
     for (name, native) in
         [("first_value", nth_value::first_value_udwf as Native), ("last_value", nth_value::last_value_udwf)]
     {
-        declare(routines, name, [AnyElement], AnyElement)
+        routines
+            .declare(Window, name, [AnyElement], AnyElement)
             .accumulate(move |call| call.windowed(native(), call.argument_exprs()));
     }
     for (kind, native) in [(Kind::Lag, lead_lag::lag_udwf as Native), (Kind::Lead, lead_lag::lead_udwf)] {
-        declare(routines, kind.name(), [AnyElement, Int4], AnyElement)
+        routines
+            .declare(Window, kind.name(), [AnyElement, Int4], AnyElement)
             .defaults(&["1"])
             .accumulate(move |call| shift(call, kind, native));
-        declare(routines, kind.name(), [AnyCompatible, Int4, AnyCompatible], AnyCompatible)
+        routines
+            .declare(Window, kind.name(), [AnyCompatible, Int4, AnyCompatible], AnyCompatible)
             .accumulate(move |call| shift(call, kind, native));
     }
-    declare(routines, "nth_value", [AnyElement, Int4], AnyElement).accumulate(|call| call.general(Kind::NthValue));
-    declare(routines, "ntile", [Int4], Int4).accumulate(|call| call.general(Kind::Ntile));
-}
-
-fn declare<'a>(
-    routines: &'a mut Routines,
-    name: &'static str,
-    parameters: impl Into<Vec<Type>>,
-    result: Type,
-) -> Declaration<'a> {
-    routines.declare(RoutineKind::Window, name, parameters.into(), result)
+    routines
+        .declare(Window, "nth_value", [AnyElement, Int4], AnyElement)
+        .accumulate(|call| call.general(Kind::NthValue));
+    routines.declare(Window, "ntile", [Int4], Int4).accumulate(|call| call.general(Kind::Ntile));
 }
 
 fn shift(call: Aggregation, kind: Kind, native: Native) -> Result<Typed> {

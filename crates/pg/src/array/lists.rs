@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray};
 use arrow::datatypes::Int32Type;
 use arrow::row::{RowConverter, Rows, SortField};
 
-use super::check_length;
+use crate::limits::check_length;
 use crate::routine::ListShape;
 use crate::{Call, Result, Type, comparable_array};
 

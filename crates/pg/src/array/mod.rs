@@ -15,25 +15,10 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 
 use crate::Type::{AnyArray, AnyElement, Bool, Int4, Text};
+use crate::limits::join;
 use crate::routine::{Argument, Arguments};
-use crate::text::{join, output_column};
-use crate::{Call, Result, Routines, Type, Typed, bail};
-
-/// The most elements that a function may put in an array or a set. So many strings' views take 256 MB.
-const ELEMENTS_MAX: usize = 1 << 24;
-
-pub(crate) fn check_length(elements: usize) -> Result<()> {
-    if elements > ELEMENTS_MAX {
-        bail!(ProgramLimitExceeded, "array size exceeds the maximum allowed ({ELEMENTS_MAX})");
-    }
-    Ok(())
-}
-
-/// Collects an array's elements, within [`check_length`].
-pub(crate) fn collect_bounded<T>(elements: impl Iterator<Item = T>) -> Result<Vec<T>> {
-    let elements: Vec<T> = elements.take(ELEMENTS_MAX + 1).collect();
-    check_length(elements.len()).map(|()| elements)
-}
+use crate::text::output_column;
+use crate::{Call, Result, Routines, Type, Typed};
 
 pub(crate) fn register(routines: &mut Routines) {
     reshape::register(routines);

@@ -50,7 +50,7 @@ fn fill(call: &Call) -> Result<ArrayRef> {
     let (value, dimensions) = (&arguments[0], &arguments[1]);
     gather(call, &[&value.elements], |row| {
         let length = match dimensions.range(row) {
-            Some(range) if range.len() > 1 => return Err(Error::unsupported("an array of more than one dimension")),
+            Some(range) if range.len() > 1 => return Err(Error::multidimensional()),
             Some(mut range) => range.next().map_or(Some(0), |index| dimensions.integer_at(index)),
             None => None,
         };

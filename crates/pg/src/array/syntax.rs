@@ -13,7 +13,7 @@ impl Typing {
     /// `ARRAY[..]`. Directly under a cast, pass its element type: the elements are then cast to that one by one.
     pub fn array(&mut self, elements: Vec<Typed>, element_type: Option<&Type>) -> Result<Typed> {
         if elements.iter().any(|element| element.ty.element().is_some()) {
-            return Err(Error::unsupported("an array of more than one dimension"));
+            return Err(Error::multidimensional());
         }
         let ty = match element_type {
             Some(ty) => ty.clone(),

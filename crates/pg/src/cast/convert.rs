@@ -9,7 +9,8 @@ use arrow::datatypes::{DataType, IntervalMonthDayNano};
 use super::{CastContext, cast_array, modifier, number};
 use crate::datetime::{Date, Interval, Time, Timestamp, Timestamptz};
 use crate::form::string;
-use crate::routine::append_bounded;
+use crate::json::{Document, Kind};
+use crate::limits::append_bounded;
 use crate::{Call, ColumnBuilder, ColumnEncoder, Error, Format, Result, Type, bail};
 
 pub(super) fn convert(call: &Call, context: CastContext) -> Result<ArrayRef> {
@@ -86,14 +87,10 @@ fn from_jsonb(call: &Call) -> Result<ArrayRef> {
     let (scalar_type, wanted) = if *to == Type::Bool { (Type::Bool, "boolean") } else { (Type::Numeric, "numeric") };
     let mut builder = ColumnBuilder::new(&scalar_type, session, call.rows());
     for text in call.arguments()[0].as_string_view() {
-        let kind = match text.and_then(|text| text.bytes().next()) {
+        let kind = match text.map(|text| Document(text).kind()) {
             None => wanted,
-            Some(b'{') => "object",
-            Some(b'[') => "array",
-            Some(b'"') => "string",
-            Some(b'n') => "null",
-            Some(b't' | b'f') => "boolean",
-            Some(_) => "numeric",
+            Some(Kind::Number) => "numeric",
+            Some(kind) => kind.name(),
         };
         if kind != wanted {
             bail!(InvalidParameterValue, "cannot cast jsonb {kind} to type {}", to.plain());

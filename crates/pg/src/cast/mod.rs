@@ -202,7 +202,7 @@ impl Typing {
             if let Some(&ScalarValue::Int32(Some(integer))) = value.as_literal().filter(|_| value.ty.is_integer()) {
                 return Ok(Typed::numeric(&i64::from(integer).into()));
             }
-            if let Some((precision, scale)) = crate::typing::digits(&value.ty) {
+            if let Some((precision, scale)) = value.ty.digits() {
                 return self.cast(value, &Type::known_scale(precision, scale), CastContext::Implicit);
             }
         }

@@ -29,9 +29,9 @@ pub(super) fn convert(call: &Call) -> Result<ArrayRef> {
         (Float8, Float4) => call.map(|value: f64| checked_float(value as f32, value.is_infinite(), value == 0.0)),
         (Float4 | Float8, Int2 | Int4 | Int8) => {
             let floats = arrow::compute::cast(array, &DataType::Float64)?;
-            exactly(&floats.as_primitive::<Float64Type>().unary::<_, Float64Type>(f64::round_ties_even), to)
+            checked_cast(&floats.as_primitive::<Float64Type>().unary::<_, Float64Type>(f64::round_ties_even), to)
         }
-        _ => exactly(array, to),
+        _ => checked_cast(array, to),
     };
     modifier::check_signs(converted?, to)
 }
@@ -46,7 +46,7 @@ fn small_decimals_to_floats(array: &ArrayRef) -> Option<ArrayRef> {
 }
 
 /// Arrow's own cast, for a value that must fit.
-fn exactly(array: &dyn arrow::array::Array, to: &Type) -> Result<ArrayRef> {
+fn checked_cast(array: &dyn arrow::array::Array, to: &Type) -> Result<ArrayRef> {
     let options = CastOptions { safe: false, ..CastOptions::default() };
     cast_with_options(array, &to.arrow_type(), &options).map_err(|_| match to {
         Type::Oid | Type::Reg(_) => Error::out_of_range("OID"),
@@ -56,7 +56,7 @@ fn exactly(array: &dyn arrow::array::Array, to: &Type) -> Result<ArrayRef> {
 
 fn to_numeric(call: &Call) -> Result<ArrayRef> {
     let (array, from, to) = (&call.arguments()[0], &call.argument_types()[0], call.result_type());
-    if let (Some(from), Some(to)) = (crate::typing::digits(from), to.decimal()) {
+    if let (Some(from), Some(to)) = (from.digits(), to.decimal()) {
         return rescale(array, from, to);
     }
     match from.base() {

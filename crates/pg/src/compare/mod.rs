@@ -2,6 +2,8 @@
 //! type, so joins and pushdown recognise it.
 //!
 //! Only `=` is in the table of routines: its overloads decide the type in which any two values are compared.
+//!
+//! Invariant: two operands are equal, and ordered, in Arrow exactly as their values are in PostgreSQL.
 
 mod choice;
 mod comparable;
@@ -16,7 +18,7 @@ pub use constant_list::ConstantList;
 pub use operand::{Operand, Place};
 pub use quantified::{Membership, Quantifier};
 
-use crate::typing::{common_type, digits};
+use crate::typing::{common_type, exactly};
 use crate::{CastContext, Numeric, Result, Routines, Type, Typed, Typing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,7 +80,7 @@ pub(crate) fn register(routines: &mut Routines) {
     // A real meets any other number as a double, so that the other loses no digits.
     for parameters in alike.map(|ty| [ty.clone(), ty]).chain([[Float4, Float8], [Float8, Float4]]) {
         routines.function("=", parameters, Bool).rewrite(|typing, operands, _| {
-            let [left, right] = crate::typing::exactly(operands)?;
+            let [left, right] = exactly(operands)?;
             typing.compare(Comparison::Equal, left, right)
         });
     }
@@ -94,7 +96,7 @@ impl Typing {
     /// The two sides of a comparison, cast to one type and made comparable.
     pub fn comparison_operands(&mut self, comparison: Comparison, left: Typed, right: Typed) -> Result<(Expr, Expr)> {
         let ty = self.comparison_type(comparison, &left.ty, &right.ty)?;
-        let [left, right] = crate::typing::exactly(self.comparable_as(&ty, vec![left, right])?)?;
+        let [left, right] = exactly(self.comparable_as(&ty, vec![left, right])?)?;
         Ok((left, right))
     }
 
@@ -106,7 +108,7 @@ impl Typing {
     }
 
     fn comparable_as(&mut self, ty: &Type, values: Vec<Typed>) -> Result<Vec<Expr>> {
-        let coerce = |value: Typed| match digits(&value.ty) {
+        let coerce = |value: Typed| match value.ty.digits() {
             Some(_) if *ty == Type::Numeric => Ok(value),
             _ => self.coerce(value, ty),
         };
@@ -160,7 +162,7 @@ fn shared_decimal(values: &[Typed]) -> Option<Type> {
         let (precision, own_scale) = match value.as_literal() {
             Some(constant) if constant.is_null() => continue,
             Some(constant) => Numeric::from_scalar(constant)?.trim_scale().as_decimal().map(|(_, p, s)| (p, s))?,
-            None => digits(&value.ty)?,
+            None => value.ty.digits()?,
         };
         integer_digits = integer_digits.max(precision as i8 - own_scale);
         scale = scale.max(own_scale);

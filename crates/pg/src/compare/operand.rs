@@ -9,12 +9,9 @@ use arrow::datatypes::IntervalMonthDayNano;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 
-use crate::datetime::{TimeZone, Timestamptz};
+use crate::datetime::{DAY, TimeZone, Timestamptz};
 use crate::routine::{Function, Role};
-use crate::typing::digits;
 use crate::{CastContext, Numeric, Type, cast, comparable_array};
-
-const DAY_MICROS: i64 = 86_400_000_000;
 
 /// One side of a comparison.
 pub struct Operand<'a> {
@@ -82,7 +79,7 @@ fn is_increasing(function: &Function) -> bool {
         (_, Int2 | Int4 | Int8 | Numeric, Numeric) => true,
         // Except around a change of the clocks, where no constant is given a place.
         (_, Date | Timestamp, Timestamptz) => true,
-        _ => digits(from).zip(digits(to)).is_some_and(|((from_precision, from_scale), (precision, scale))| {
+        _ => from.digits().zip(to.digits()).is_some_and(|((from_precision, from_scale), (precision, scale))| {
             scale >= from_scale && precision as i8 - scale >= from_precision as i8 - from_scale
         }),
     }
@@ -107,7 +104,7 @@ fn nearest_input(function: &Function, result: &ScalarValue) -> Option<ScalarValu
         }
         (Role::Comparable, Type::Interval, &ScalarValue::Decimal128(Some(micros), ..)) => {
             let (days, nanoseconds) =
-                ((micros / i128::from(DAY_MICROS)).try_into().ok()?, (micros % i128::from(DAY_MICROS) * 1000) as i64);
+                ((micros / i128::from(DAY)).try_into().ok()?, (micros % i128::from(DAY) * 1000) as i64);
             Some(ScalarValue::IntervalMonthDayNano(Some(IntervalMonthDayNano::new(0, days, nanoseconds))))
         }
         (Role::Comparable, Type::Float4 | Type::Float8, _) => {
@@ -122,7 +119,7 @@ fn nearest_input(function: &Function, result: &ScalarValue) -> Option<ScalarValu
 /// Clocks never move by more than a day, so local times further from the moment than this keep their side of it.
 fn clocks_change_near(moment: Timestamptz, zone: &TimeZone) -> bool {
     let offset = |days: i64| {
-        let micros = moment.0.checked_add(days * DAY_MICROS)?;
+        let micros = moment.0.checked_add(days * DAY)?;
         Timestamptz(micros).to_local(zone).ok()?.0.checked_sub(micros)
     };
     moment.is_finite() && (-2..=2).any(|days| offset(days) != offset(0))

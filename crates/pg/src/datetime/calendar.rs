@@ -3,10 +3,11 @@
 //! Days count from 1970-01-01. Years are astronomical: 0 is 1 BC. Fields are `i64` and every caller derives them from
 //! 32-bit input, so nothing here can overflow.
 
+/// These four are in microseconds.
 pub(super) const SECOND: i64 = 1_000_000;
 pub(super) const MINUTE: i64 = 60 * SECOND;
 pub(super) const HOUR: i64 = 60 * MINUTE;
-pub(super) const DAY: i64 = 24 * HOUR;
+pub(crate) const DAY: i64 = 24 * HOUR;
 
 /// The calendar repeats, weekdays included, every 400 years.
 pub(super) const DAYS_PER_CYCLE: i64 = 146_097;

@@ -7,7 +7,7 @@ use arrow::datatypes::IntervalMonthDayNano;
 use super::calendar::{DAY, HOUR, MINUTE, SECOND};
 use super::value::round_micros;
 use super::{Time, Unit, out_of_range};
-use crate::{Error, Result, SqlState};
+use crate::{Error, Result};
 
 pub(super) const DAYS_PER_MONTH: i64 = 30;
 /// Arrow keeps the time part in nanoseconds, which reach 2,562,047 hours (292 years).
@@ -80,7 +80,7 @@ impl Interval {
 
     pub(crate) fn divided_by(self, divisor: f64) -> Result<Self> {
         if divisor == 0.0 {
-            return Err(Error::new(SqlState::DivisionByZero, "division by zero"));
+            return Err(Error::division_by_zero());
         }
         self.scale(|field| field / divisor)
     }

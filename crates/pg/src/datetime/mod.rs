@@ -1,4 +1,9 @@
 //! Dates, times, timestamps, intervals and time zones, with PostgreSQL's input, output and arithmetic.
+//!
+//! `calendar` and `zone` are the base. `value` and `interval` are the types, `input`, `output` and `template` their
+//! text, and `routines` the functions over them.
+//!
+//! Invariant: a value is the integer that Arrow holds, counted from 1970. Only the binary forms count from 2000.
 
 mod bucket;
 mod calendar;
@@ -12,6 +17,7 @@ mod unit;
 mod value;
 mod zone;
 
+pub(crate) use calendar::DAY;
 pub(crate) use input::Moment;
 pub use interval::Interval;
 pub(crate) use routines::register;

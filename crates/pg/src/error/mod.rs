@@ -99,6 +99,10 @@ impl Error {
         error!(NumericValueOutOfRange, "{type_name} out of range")
     }
 
+    pub(crate) fn multidimensional() -> Self {
+        Self::unsupported("an array of more than one dimension")
+    }
+
     pub(crate) fn division_by_zero() -> Self {
         error!(DivisionByZero, "division by zero")
     }

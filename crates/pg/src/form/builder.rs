@@ -11,8 +11,9 @@ use super::scalar::{parse_bool, parse_bytea, parse_integer, parse_oid, parse_reg
 use super::{container, string, utf8};
 use crate::cast::modifier;
 use crate::datetime::{Date, Interval, Moment, Time, Timestamp, Timestamptz};
+use crate::limits::append_bounded;
 use crate::numeric::parse_decimal;
-use crate::routine::{ListShape, append_bounded};
+use crate::routine::ListShape;
 use crate::{CastContext, Error, Modifier, Numeric, Output, Result, Session, Type, bail, error, json};
 
 /// The version byte before the text of a binary jsonb or jsonpath.
@@ -86,7 +87,7 @@ fn reader(ty: &Type, session: &Arc<dyn Session>, rows: usize) -> Box<dyn Reader>
             parsed(
                 rows,
                 $parse,
-                |bytes| Ok(<$native>::from_be_bytes(exactly(bytes)?)),
+                |bytes| Ok(<$native>::from_be_bytes(sized(bytes)?)),
                 move |value: $native| modifier::check_sign(value, is_unsigned),
             )
         };
@@ -97,13 +98,13 @@ fn reader(ty: &Type, session: &Arc<dyn Session>, rows: usize) -> Box<dyn Reader>
             parsed(
                 rows,
                 move |text| $value::parse(text, &moment),
-                |bytes| $value::from_wire(<$native>::from_be_bytes(exactly(bytes)?)),
+                |bytes| $value::from_wire(<$native>::from_be_bytes(sized(bytes)?)),
                 move |value| modifier::check_sign($round(value, precision).0, is_unsigned),
             )
         }};
     }
     match ty.base() {
-        Type::Bool => parsed(rows, parse_bool, |bytes| Ok(exactly(bytes)? != [0]), Ok),
+        Type::Bool => parsed(rows, parse_bool, |bytes| Ok(sized(bytes)? != [0]), Ok),
         Type::Int2 => number!(i16, |text| parse_integer(text, "smallint")),
         Type::Int4 => number!(i32, |text| parse_integer(text, "integer")),
         Type::Int8 => number!(i64, |text| parse_integer(text, "bigint")),
@@ -116,7 +117,7 @@ fn reader(ty: &Type, session: &Arc<dyn Session>, rows: usize) -> Box<dyn Reader>
         }
         Type::Numeric => numeric_reader(ty, rows),
         Type::Bytea => parsed(rows, parse_bytea, |bytes| Ok(bytes.to_vec()), Ok),
-        Type::Uuid => parsed(rows, parse_uuid, |bytes| exactly(bytes).map(Uuid::from_bytes), Ok),
+        Type::Uuid => parsed(rows, parse_uuid, |bytes| sized(bytes).map(Uuid::from_bytes), Ok),
         Type::Date => moment!(Date, i32, |date: Date, _| date),
         Type::Time => moment!(Time, i64, Time::round),
         Type::Timestamp => moment!(Timestamp, i64, Timestamp::round),
@@ -157,7 +158,7 @@ fn numeric_reader(ty: &Type, rows: usize) -> Box<dyn Reader> {
     }
 }
 
-fn exactly<const SIZE: usize>(bytes: &[u8]) -> Result<[u8; SIZE]> {
+fn sized<const SIZE: usize>(bytes: &[u8]) -> Result<[u8; SIZE]> {
     bytes.try_into().map_err(|_| match bytes.len() < SIZE {
         true => error!(ProtocolViolation, "insufficient data left in message"),
         false => error!(InvalidBinaryRepresentation, "incorrect binary data format"),
@@ -165,7 +166,7 @@ fn exactly<const SIZE: usize>(bytes: &[u8]) -> Result<[u8; SIZE]> {
 }
 
 fn read_interval(bytes: &[u8]) -> Result<Interval> {
-    let packed = i128::from_be_bytes(exactly(bytes)?);
+    let packed = i128::from_be_bytes(sized(bytes)?);
     Ok(Interval { micros: (packed >> 64) as i64, days: (packed >> 32) as i32, months: packed as i32 })
 }
 

@@ -13,7 +13,7 @@ pub(super) fn read_array_text(text: &str, mut element: impl FnMut(Option<&str>) 
     let mut declared_length = None;
     if let Some((bounds, after)) = rest.strip_prefix('[').and_then(|bounds| bounds.split_once('=')) {
         if bounds.contains('[') {
-            return Err(multidimensional());
+            return Err(Error::multidimensional());
         }
         let bounds = trim(bounds).trim_end_matches(']');
         let (lower, upper) = bounds.split_once(':').unwrap_or(("1", bounds));
@@ -31,7 +31,7 @@ pub(super) fn read_array_text(text: &str, mut element: impl FnMut(Option<&str>) 
     while !is_closed {
         rest = rest.trim_start_matches(is_space);
         if rest.starts_with('{') {
-            return Err(multidimensional());
+            return Err(Error::multidimensional());
         }
         let (value, after) = split_element(rest).map_err(malformed)?;
         element(value.as_deref())?;
@@ -79,10 +79,6 @@ fn split_element(text: &str) -> Result<(Option<Cow<'_, str>>, &str), &'static st
     Ok((value, rest))
 }
 
-fn multidimensional() -> Error {
-    Error::unsupported("an array of more than one dimension")
-}
-
 fn other_lower_bound() -> Error {
     Error::unsupported("an array whose subscripts do not start at 1")
 }
@@ -112,7 +108,7 @@ pub(super) fn read_array_binary(
             (0.., _) => return Err(other_lower_bound()),
             _ => return Err(damaged()),
         },
-        2..=6 => return Err(multidimensional()),
+        2..=6 => return Err(Error::multidimensional()),
         _ => return Err(damaged()),
     };
     for _ in 0..length {

@@ -1,7 +1,9 @@
 //! The text and binary forms of values, as clients send and receive them, a column at a time.
 //!
 //! Casts through text, COPY, parameters and results all use [`ColumnBuilder`] and [`ColumnEncoder`], so a type is read
-//! and written in one place. Invariant: a builder reads back exactly what an encoder wrote.
+//! and written in one place.
+//!
+//! Invariant: a builder reads back exactly what an encoder wrote.
 
 mod builder;
 mod container;

@@ -13,7 +13,8 @@ use super::tree::normalize_valid;
 use crate::Type::{Any, AnyArray, AnyElement, AnyRecord, Bool, Json, Jsonb, Text};
 use crate::array::Lists;
 use crate::datetime::{Timestamp, Timestamptz};
-use crate::text::{join, map_converted, output_column};
+use crate::limits::join;
+use crate::text::{map_converted, output_column};
 use crate::{Call, Result, Routines, Session, Type, bail};
 
 pub(super) fn register(routines: &mut Routines) {

@@ -19,7 +19,7 @@ fn invalid(cause: serde_json::Error) -> crate::Error {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Null,
     String,
     Number,
@@ -47,7 +47,7 @@ impl Kind {
 
 /// The text of one value, with no space around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Document<'a>(pub &'a str);
+pub(crate) struct Document<'a>(pub &'a str);
 
 impl<'a> Document<'a> {
     pub fn new(text: &'a str) -> Self {
@@ -74,6 +74,11 @@ impl<'a> Document<'a> {
     /// An array's elements. Other kinds have none.
     pub fn elements(self) -> impl Iterator<Item = Self> + Clone {
         self.children(Kind::Array)
+    }
+
+    /// An array's elements, or else the value itself.
+    pub fn elements_or_self(self) -> impl Iterator<Item = Self> {
+        self.elements().chain((self.kind() != Kind::Array).then_some(self))
     }
 
     /// An object's keys and values. Other kinds have none.

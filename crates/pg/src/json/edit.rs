@@ -10,7 +10,7 @@ use super::Texts;
 use super::document::{Document, Kind, Tokens, write_string};
 use super::tree::sort_members;
 use crate::Type::{Bool, Int4, Json, Jsonb, Text};
-use crate::text::{append, check_size, join};
+use crate::limits::{append, check_size, join};
 use crate::{Result, Routines, bail, error};
 
 pub(super) fn register(routines: &mut Routines) {
@@ -72,8 +72,7 @@ fn concatenate(left: &str, right: &str) -> Result<String> {
     if operands.iter().all(|operand| operand.kind() == Kind::Object) {
         return write_object([members(operands[0])?, members(operands[1])?].concat());
     }
-    let elements =
-        operands.into_iter().flat_map(|value| value.elements().chain((value.kind() != Kind::Array).then_some(value)));
+    let elements = operands.into_iter().flat_map(Document::elements_or_self);
     write_array(elements.map(|element| element.0))
 }
 

@@ -6,7 +6,7 @@ use super::Texts;
 use super::document::{Document, Kind};
 use super::tree::Node;
 use crate::Type::{Bool, Int4, Json, Jsonb, Text};
-use crate::array::check_length;
+use crate::limits::check_length;
 use crate::routine::Rest;
 use crate::{Result, Routines, Type, bail};
 

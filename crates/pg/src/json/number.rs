@@ -2,11 +2,8 @@
 
 use std::iter::repeat_n;
 
-use crate::{Result, error};
-
-/// PostgreSQL's bounds on the digits before and after the point.
-const WHOLE_DIGITS_MAX: i64 = 131_072;
-const SCALE_MAX: i64 = 16_383;
+use crate::Result;
+use crate::numeric::{INTEGER_DIGITS_MAX, SCALE_MAX, overflow};
 
 /// The value `0.digits × 10^point`, where the digits have no leading zero.
 pub(super) struct Number<'a> {
@@ -18,7 +15,6 @@ pub(super) struct Number<'a> {
 
 impl<'a> Number<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        let overflow = || error!(NumericValueOutOfRange, "value overflows numeric format");
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let exponent = i64::from(exponent.parse::<i32>().map_err(|_| overflow())?);
         let unsigned = mantissa.trim_start_matches(['-', '0']);
@@ -26,7 +22,11 @@ impl<'a> Number<'a> {
         let significant = if whole.is_empty() { fraction.trim_start_matches('0') } else { fraction };
         let point = whole.len() as i64 - (fraction.len() - significant.len()) as i64 + exponent;
         let number = Self { negative: text.starts_with('-'), digits: [whole, significant], point };
-        if point > WHOLE_DIGITS_MAX || number.length() - point > SCALE_MAX { Err(overflow()) } else { Ok(number) }
+        if point > INTEGER_DIGITS_MAX || number.length() - point > SCALE_MAX.into() {
+            Err(overflow())
+        } else {
+            Ok(number)
+        }
     }
 
     fn length(&self) -> i64 {
@@ -63,7 +63,7 @@ impl<'a> Number<'a> {
         let (sign, flip) = if self.negative { (0, 0xff) } else { (2, 0) };
         let trailing_zeros = self.digits().rev().take_while(|digit| *digit == b'0').count();
         let digits = self.digits().take(self.length() as usize - trailing_zeros);
-        let magnitude = ((self.point + SCALE_MAX) as u32).to_be_bytes().into_iter().chain(digits).chain([0]);
+        let magnitude = ((self.point + i64::from(SCALE_MAX)) as u32).to_be_bytes().into_iter().chain(digits).chain([0]);
         out.push(sign);
         out.extend(magnitude.map(|byte| byte ^ flip));
     }

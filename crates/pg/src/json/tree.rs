@@ -7,6 +7,7 @@ use recursive::recursive;
 
 use super::document::{Document, Kind, Tokens, validate, write_string};
 use super::number::Number;
+use crate::limits::check_size;
 use crate::{Result, bail};
 
 /// Far deeper than any real document, and shallow enough to drop a tree on any thread's stack.
@@ -92,7 +93,7 @@ impl<'a> Node<'a> {
             Self::String(text) => write_string(text, out),
             Self::Number(number) => {
                 // An exponent makes few bytes into many.
-                crate::text::check_size(out.len())?;
+                check_size(out.len())?;
                 number.write(out);
             }
             Self::Boolean(value) => out.push_str(if *value { "true" } else { "false" }),

@@ -1,4 +1,6 @@
-//! Operators and functions of numbers. Nothing wraps around or silently becomes infinite: that is an error.
+//! Operators and functions of numbers.
+//!
+//! Invariant: no arithmetic wraps around or silently becomes infinite. That is an error.
 
 mod float;
 mod integer;
@@ -10,6 +12,7 @@ pub(crate) use float::checked_float;
 pub(crate) use numeric::{decimal_result, within_decimal};
 
 pub use random::Random;
+pub(crate) use series::check_step;
 
 use crate::Routines;
 

@@ -10,7 +10,7 @@ use datafusion::common::ScalarValue;
 use super::float::{bucket, check_buckets};
 use super::integer::register_plus;
 use crate::Type::{Int4, Int8};
-use crate::numeric::Rounding;
+use crate::numeric::{Rounding, overflow};
 use crate::typing::exactly;
 use crate::{Call, CastContext, Error, Numeric, Result, Routines, Type, Typed, Typing, bail, error};
 
@@ -203,7 +203,7 @@ fn factorial(count: i64) -> Result<Numeric> {
     match count {
         ..0 => bail!(NumericValueOutOfRange, "factorial of a negative number is undefined"),
         0..=FACTORIAL_MAX => (2..=count).try_fold(Numeric::from(1), |product, factor| product.times(&factor.into())),
-        _ => bail!(NumericValueOutOfRange, "value overflows numeric format"),
+        _ => Err(overflow()),
     }
 }
 

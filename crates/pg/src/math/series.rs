@@ -48,7 +48,7 @@ fn register_integers<I: Primitive + PrimInt + Into<i128>>(routines: &mut Routine
     );
 }
 
-fn check_step(is_zero: bool) -> Result<()> {
+pub(crate) fn check_step(is_zero: bool) -> Result<()> {
     if is_zero {
         bail!(InvalidParameterValue, "step size cannot equal zero");
     }

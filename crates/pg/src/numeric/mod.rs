@@ -23,8 +23,8 @@ pub(crate) use transcendental::{check_logarithm, check_power, negative_root};
 use crate::{Error, Result, bail, error};
 
 /// PostgreSQL's limits, which also keep the cost of any one operation to a fraction of a second.
-const INTEGER_DIGITS_MAX: i64 = 131_072;
-const SCALE_MAX: i32 = 16_383;
+pub(crate) const INTEGER_DIGITS_MAX: i64 = 131_072;
+pub(crate) const SCALE_MAX: i32 = 16_383;
 
 #[derive(Clone, Debug)]
 pub struct Numeric(Value);
@@ -178,7 +178,7 @@ impl Numeric {
     }
 }
 
-fn overflow() -> Error {
+pub(crate) fn overflow() -> Error {
     error!(NumericValueOutOfRange, "value overflows numeric format")
 }
 

@@ -21,6 +21,7 @@ mod argument;
 mod function;
 mod general;
 mod output;
+mod recent;
 pub(crate) mod resolve;
 mod vector;
 
@@ -34,8 +35,9 @@ pub(crate) use argument::native_values;
 pub use argument::{Argument, Arguments, Column, Primitive, Rest, RowClosure, RowFunction};
 pub use function::Call;
 pub(crate) use function::{Function, Kernel, Role, columns_kernel, rows_kernel};
+pub(crate) use output::ListShape;
 pub use output::Output;
-pub(crate) use output::{ListShape, append_bounded};
+pub(crate) use recent::Recent;
 
 use crate::aggregate::Aggregation;
 use crate::{Result, Type, Typed, Typing};
@@ -101,32 +103,33 @@ impl Routines {
 
     /// Begins to declare a function, or an operator: `name` is then its symbol, with one or two parameters.
     pub fn function(&mut self, name: &'static str, parameters: impl Into<Vec<Type>>, result: Type) -> Declaration<'_> {
-        self.declare(RoutineKind::Scalar, name, parameters.into(), result)
+        self.declare(RoutineKind::Scalar, name, parameters, result)
     }
 
     /// Its implementation gives an array of `row`s. For several columns `row` is a record, and the closure gives tuples.
     pub fn set_function(&mut self, name: &'static str, parameters: impl Into<Vec<Type>>, row: Type) -> Declaration<'_> {
-        self.declare(RoutineKind::SetReturning, name, parameters.into(), row)
+        self.declare(RoutineKind::SetReturning, name, parameters, row)
     }
 
     /// Its implementation takes, for each parameter, an array of the group's values, with DISTINCT, ORDER BY and FILTER
     /// already applied. The arrays of an empty group are NULL.
     pub fn aggregate(&mut self, name: &'static str, parameters: impl Into<Vec<Type>>, result: Type) -> Declaration<'_> {
-        self.declare(RoutineKind::Aggregate, name, parameters.into(), result)
+        self.declare(RoutineKind::Aggregate, name, parameters, result)
     }
 
+    /// Begins to declare a routine of any kind.
     pub(crate) fn declare(
         &mut self,
         kind: RoutineKind,
         name: &'static str,
-        parameters: Vec<Type>,
+        parameters: impl Into<Vec<Type>>,
         result: Type,
     ) -> Declaration<'_> {
         Declaration {
             routines: self,
             name,
             kind,
-            parameters,
+            parameters: parameters.into(),
             result,
             volatility: Volatility::Immutable,
             variadic: false,
@@ -220,7 +223,7 @@ impl Declaration<'_> {
         self.implement(Implementation::Aggregator(Arc::new(aggregator)));
     }
 
-    pub(crate) fn implement(self, implementation: Implementation) {
+    fn implement(self, implementation: Implementation) {
         let Self { routines, name, kind, parameters, result, volatility, variadic, defaults, parameter_names, column } =
             self;
         routines.overloads.entry(name).or_default().push(Routine {

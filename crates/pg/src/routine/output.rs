@@ -11,15 +11,16 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, BinaryViewBuilder, BooleanBuilder, FixedSizeBinaryBuilder, GenericByteViewBuilder,
-    ListArray, NullBufferBuilder, StringViewBuilder, StructArray, make_array, new_empty_array,
+    Array, ArrayData, ArrayRef, BinaryViewBuilder, BooleanBuilder, FixedSizeBinaryBuilder, ListArray,
+    NullBufferBuilder, StringViewBuilder, StructArray, make_array, new_empty_array,
 };
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
-use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType};
+use arrow::datatypes::{ArrowNativeType, DataType};
 use datafusion::common::ScalarValue;
 use uuid::Uuid;
 
 use super::Primitive;
+use crate::limits::append_bounded;
 use crate::{Error, Result, error};
 
 /// A Rust type that a row closure can return.
@@ -74,26 +75,6 @@ impl<T: Primitive> Output for T {
     fn finish((values, mut nulls): Self::Builder, data_type: &DataType) -> Result<ArrayRef> {
         native_array(values, nulls.finish(), data_type)
     }
-}
-
-/// The most text or bytes in one column of one batch, so that a function cannot take all memory by being given many rows.
-const COLUMN_BYTES_MAX: usize = 1 << 30;
-/// A batch of values up to this size stays far below that, so they need no check.
-const SMALL_VALUE_BYTES: usize = 4096;
-
-pub(crate) fn append_bounded<T: ByteViewType>(
-    builder: &mut GenericByteViewBuilder<T>,
-    value: &T::Native,
-) -> Result<()> {
-    let size = AsRef::<[u8]>::as_ref(value).len();
-    if size > SMALL_VALUE_BYTES && builder.allocated_size() + size > COLUMN_BYTES_MAX {
-        return Err(error!(
-            ProgramLimitExceeded,
-            "the values of one column in one batch of rows exceed {} MB",
-            COLUMN_BYTES_MAX >> 20
-        ));
-    }
-    Ok(builder.try_append_value(value)?)
 }
 
 macro_rules! array_outputs {

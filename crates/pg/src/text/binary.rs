@@ -5,8 +5,9 @@ use base64::engine::general_purpose::STANDARD;
 use md5::{Digest, Md5};
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 
-use super::{check_size, overlay_bounds, substring_range};
+use super::{overlay_bounds, substring_range};
 use crate::Type::{Bytea, Int4, Int8, Name, Text};
+use crate::limits::check_size;
 use crate::{Error, Result, Routines, bail, error, utf8};
 
 /// MIME's line length, at which PostgreSQL breaks base64.

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{append, check_size, join, map_converted, output_column, quote_identifier, quote_literal};
+use super::{map_converted, output_column, quote_identifier, quote_literal};
 use crate::Type::{Any, AnyElement, AnyNonArray, Text};
+use crate::limits::{append, check_size, join};
 use crate::{CastContext, Error, Result, Routines, Typed, Typing, bail, error};
 
 pub(super) fn register(routines: &mut Routines) {

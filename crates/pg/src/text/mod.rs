@@ -10,21 +10,16 @@ mod like;
 mod names;
 mod number;
 mod quote;
-mod recent;
 mod regex;
 mod strings;
 mod template;
 
 pub(crate) use convert::{map_converted, output_column};
 pub use quote::{quote_identifier, quote_literal};
-pub(crate) use recent::Recent;
 pub(crate) use regex::like as regexp_like;
 pub(crate) use template::{LetterCase, ordinal_suffix, take_template_text};
 
 use crate::{Result, Routines, bail};
-
-/// The longest value that a function may make. It is a quarter of PostgreSQL's, as a batch holds many values at once.
-const VALUE_BYTES_MAX: usize = 256 << 20;
 
 pub(crate) fn register(routines: &mut Routines) {
     binary::register(routines);
@@ -35,31 +30,6 @@ pub(crate) fn register(routines: &mut Routines) {
     number::register(routines);
     regex::register(routines);
     strings::register(routines);
-}
-
-/// Refuses a result of this size. Functions that can multiply their input ask before they allocate.
-pub(crate) fn check_size(bytes: usize) -> Result<()> {
-    if bytes > VALUE_BYTES_MAX {
-        bail!(ProgramLimitExceeded, "requested length too large: a value may have {} MB", VALUE_BYTES_MAX >> 20);
-    }
-    Ok(())
-}
-
-/// Appends to a result, within [`check_size`].
-pub(crate) fn append(out: &mut String, piece: &str) -> Result<()> {
-    check_size(out.len() + piece.len())?;
-    out.push_str(piece);
-    Ok(())
-}
-
-/// The pieces with a separator between them, within [`check_size`].
-pub(crate) fn join(pieces: impl IntoIterator<Item = impl AsRef<str>>, separator: &str) -> Result<String> {
-    let mut out = String::new();
-    for (index, piece) in pieces.into_iter().enumerate() {
-        append(&mut out, if index == 0 { "" } else { separator })?;
-        append(&mut out, piece.as_ref())?;
-    }
-    Ok(out)
 }
 
 /// The byte at which character number `characters` (from 0) starts, or the end.

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{byte_offset, check_size, join, overlay_bounds, position_at, substring_range};
+use super::{byte_offset, overlay_bounds, position_at, substring_range};
 use crate::Type::{Bool, Bpchar, Int4, Int8, Text};
+use crate::limits::{check_size, collect_bounded, join};
 use crate::{Result, Routines, bail};
 
 pub(super) fn register(routines: &mut Routines) {
@@ -177,8 +178,8 @@ fn split(text: &str, delimiter: Option<&str>, null: Option<&str>) -> Result<Vec<
     let element = |piece: &str| (Some(piece) != null).then(|| piece.to_owned());
     match delimiter {
         _ if text.is_empty() => Ok(Vec::new()),
-        None => crate::array::collect_bounded(text.split_inclusive(|_| true).map(element)),
+        None => collect_bounded(text.split_inclusive(|_| true).map(element)),
         Some("") => Ok(vec![element(text)]),
-        Some(delimiter) => crate::array::collect_bounded(text.split(delimiter).map(element)),
+        Some(delimiter) => collect_bounded(text.split(delimiter).map(element)),
     }
 }

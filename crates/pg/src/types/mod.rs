@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub use catalog::{Category, TypeEntry};
 
-/// Variants are stored in the catalog by position: add new ones at the end.
+/// Part of the stored format, as are [`Modifier`] and [`Reg`]. The catalog stores a variant's name and a dynamic cell
+/// its position, so rename none, and add new ones at the end.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Type {
     Bool,
@@ -199,6 +200,16 @@ impl Type {
                 fits.then_some((precision as u8, scale as i8))
             }
             _ => None,
+        }
+    }
+
+    /// The precision and scale of a decimal that holds every value of this type.
+    pub(crate) fn digits(&self) -> Option<(u8, i8)> {
+        match self.base() {
+            Self::Int2 => Some((5, 0)),
+            Self::Int4 => Some((10, 0)),
+            Self::Int8 => Some((19, 0)),
+            _ => self.decimal(),
         }
     }
 

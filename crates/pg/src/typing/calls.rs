@@ -157,12 +157,9 @@ impl Typing {
         arguments.into_iter().chain(defaults).zip(parameters).enumerate().map(fit).collect()
     }
 
-    pub(crate) fn apply(&mut self, resolved: Resolved, arguments: Vec<Typed>) -> Result<Typed> {
+    fn apply(&mut self, resolved: Resolved, arguments: Vec<Typed>) -> Result<Typed> {
         let arguments = self.fit_arguments(&resolved, arguments)?;
-        self.apply_fitted(resolved.routine, arguments, resolved.result)
-    }
-
-    pub(crate) fn apply_fitted(&mut self, routine: &Routine, arguments: Vec<Typed>, result: Type) -> Result<Typed> {
+        let Resolved { routine, result, .. } = resolved;
         match &routine.implementation {
             Implementation::Kernel(kernel) => {
                 let (arguments, types) = arguments.into_iter().map(|argument| (argument.expr, argument.ty)).unzip();

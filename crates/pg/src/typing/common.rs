@@ -54,7 +54,7 @@ pub(crate) fn common_type<'a>(types: impl IntoIterator<Item = &'a Type>) -> Resu
 }
 
 fn common_of_two(first: &Type, second: &Type) -> Option<Type> {
-    if let (Some((first_precision, scale)), Some((second_precision, second_scale))) = (digits(first), digits(second))
+    if let (Some((first_precision, scale)), Some((second_precision, second_scale))) = (first.digits(), second.digits())
         && scale == second_scale
         && !(first.is_integer() && second.is_integer())
     {
@@ -74,15 +74,5 @@ fn common_of_two(first: &Type, second: &Type) -> Option<Type> {
             let second_is_wider = !first.is_preferred() && converts(first, second) && !converts(second, first);
             Some(if second_is_wider { second } else { first }.plain())
         }
-    }
-}
-
-/// The precision and scale of a decimal that holds every value of this type.
-pub(crate) fn digits(ty: &Type) -> Option<(u8, i8)> {
-    match ty.base() {
-        Type::Int2 => Some((5, 0)),
-        Type::Int4 => Some((10, 0)),
-        Type::Int8 => Some((19, 0)),
-        _ => ty.decimal(),
     }
 }

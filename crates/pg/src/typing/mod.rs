@@ -17,7 +17,7 @@ use datafusion::logical_expr::expr::Placeholder;
 
 pub use calls::RowSet;
 pub(crate) use calls::{exactly, types_of};
-pub(crate) use common::{common_type, digits};
+pub(crate) use common::common_type;
 pub(crate) use guard::{can_repeat, only_where};
 
 use crate::{Result, Routines, Session, Type, bail};

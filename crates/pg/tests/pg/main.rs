@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod forms;
+mod stored;
 mod values;
 
 use std::sync::{Arc, LazyLock};

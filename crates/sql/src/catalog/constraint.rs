@@ -82,6 +82,19 @@ impl Constraint {
         }
     }
 
+    pub fn check(&self) -> Option<&Expression> {
+        if let Rule::Check(condition) = &self.rule { Some(condition) } else { None }
+    }
+
+    pub fn foreign_key(&self) -> Option<&ForeignKey> {
+        if let Rule::ForeignKey(key) = &self.rule { Some(key) } else { None }
+    }
+
+    /// Only a foreign key can be deferred.
+    pub fn timing(&self) -> Timing {
+        self.foreign_key().map_or(Timing::NotDeferrable, |key| key.timing)
+    }
+
     /// The columns of `table`, which has this constraint, that it constrains.
     pub fn columns(&self, table: &Table) -> Vec<ColumnId> {
         match &self.rule {

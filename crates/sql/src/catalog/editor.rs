@@ -272,7 +272,7 @@ impl<'a> Editor<'a> {
         if object.is_shared() { SHARED } else { self.catalog.database().oid }
     }
 
-    /// Brings the picture up to date without reading it all again.
+    /// Brings its own catalog up to date without reading it all again.
     fn apply(&mut self, old: Option<&Object>, new: Option<Object>) -> Result<()> {
         let private = stored::version(&self.transaction.view(), SHARED)?.rows.private;
         let catalog = Arc::make_mut(&mut self.catalog);

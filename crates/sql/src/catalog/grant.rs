@@ -44,6 +44,11 @@ impl Grant {
     pub fn new(grantee: Oid, privilege: Privilege) -> Self {
         Self { grantee, privilege, column: None, family: None }
     }
+
+    /// Whether it names neither a column nor a family.
+    pub fn is_on_whole(&self) -> bool {
+        self.column.is_none() && self.family.is_none()
+    }
 }
 
 /// A grant on each table and view, or on each sequence, that a role goes on to create in a schema or database.

@@ -106,7 +106,7 @@ impl Catalog {
     }
 
     fn may_on_part(&self, role: Oid, relation: &Relation, privilege: Privilege, extent: Extent) -> bool {
-        let mut held = relation.header().into_iter().flat_map(|header| self.held(role, &header.grants, privilege));
+        let mut held = self.held(role, relation.grants(), privilege);
         match (extent, relation) {
             (Extent::AnyColumn, _) => held.next().is_some(),
             (Extent::Column(id), Relation::Table(table)) => {
@@ -134,10 +134,9 @@ impl Catalog {
 
     /// Whether `role` has a privilege on the whole of a relation.
     pub fn may(&self, role: Oid, relation: &Relation, privilege: Privilege) -> bool {
-        let grants = relation.header().map_or(&[][..], |header| &header.grants);
         self.acts_as(role, relation.owner())
             || (matches!(relation, Relation::System(_)) && privilege == Privilege::Select)
-            || self.held(role, grants, privilege).any(|grant| grant.column.is_none() && grant.family.is_none())
+            || self.held(role, relation.grants(), privilege).any(Grant::is_on_whole)
     }
 
     /// Whether `role` has a privilege on any part of a relation, as counting its rows takes SELECT to be.
@@ -147,17 +146,15 @@ impl Catalog {
 
     /// Whether `role` has a privilege on one column, through the column, its family or its relation.
     pub fn may_on_column(&self, role: Oid, relation: &Relation, column: &Column, privilege: Privilege) -> bool {
-        let family = match relation {
-            Relation::Table(table) if !table.is_key(column.id) => Some(&table.family_of(column).name),
-            _ => None,
-        };
-        let covers =
-            |grant: &Grant| grant.column == Some(column.id) || (family.is_some() && grant.family.as_ref() == family);
-        self.may(role, relation, privilege)
-            || relation.header().is_some_and(|header| self.held(role, &header.grants, privilege).any(covers))
+        self.may(role, relation, privilege) || self.held(role, relation.grants_on(column), privilege).next().is_some()
     }
 
-    fn held<'a>(&'a self, role: Oid, grants: &'a [Grant], privilege: Privilege) -> impl Iterator<Item = &'a Grant> {
-        grants.iter().filter(move |grant| grant.privilege == privilege && self.is_member(role, grant.grantee))
+    fn held<'a>(
+        &'a self,
+        role: Oid,
+        grants: impl IntoIterator<Item = &'a Grant>,
+        privilege: Privilege,
+    ) -> impl Iterator<Item = &'a Grant> {
+        grants.into_iter().filter(move |grant| grant.privilege == privilege && self.is_member(role, grant.grantee))
     }
 }

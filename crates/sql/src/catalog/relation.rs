@@ -100,6 +100,22 @@ impl Relation {
         }
     }
 
+    pub fn grants(&self) -> &[Grant] {
+        self.header().map_or(&[], |header| &header.grants)
+    }
+
+    /// The grants that name a column, or its family.
+    pub fn grants_on<'a>(&'a self, column: &'a Column) -> impl Iterator<Item = &'a Grant> {
+        let family = match self {
+            Self::Table(table) if !table.is_key(column.id) => Some(&table.family_of(column).name),
+            _ => None,
+        };
+        let covers = move |grant: &&Grant| {
+            grant.column == Some(column.id) || (family.is_some() && grant.family.as_ref() == family)
+        };
+        self.grants().iter().filter(covers)
+    }
+
     /// What messages call it.
     pub fn kind(&self) -> &'static str {
         match self {

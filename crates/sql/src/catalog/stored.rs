@@ -38,20 +38,20 @@ pub(super) const SHARED: Oid = 0;
 /// The name of a new store's superuser and of its database.
 const FIRST_NAME: &str = "bennu";
 
-/// Pictures kept: one for each database in use, and a few for open transactions that see older or private ones.
+/// Catalogs kept: one for each database in use, and a few for open transactions that see older or private ones.
 const CACHED_MAX: usize = 32;
 
 /// Every database's catalog, at any version that a statement can see.
 pub struct Catalogs {
-    pictures: Cache<CatalogVersion, Arc<Catalog>>,
-    /// The objects of each database's last picture, by revision.
+    cached: Cache<CatalogVersion, Arc<Catalog>>,
+    /// The objects of each database's last catalog, by revision.
     parsed: Mutex<HashMap<Oid, HashMap<i64, Object>>>,
 }
 
 impl Catalogs {
     /// Gives a new store its first role and database, and drops the temporary tables that a crash left in an old one.
     pub async fn open(store: &Store) -> Result<Self> {
-        let catalogs = Self { pictures: Cache::new(CACHED_MAX), parsed: Mutex::default() };
+        let catalogs = Self { cached: Cache::new(CACHED_MAX), parsed: Mutex::default() };
         let transaction = store.begin(Isolation::ReadCommitted);
         let view = transaction.begin_statement();
         if view.table_version(OBJECTS).is_none() {
@@ -78,7 +78,7 @@ impl Catalogs {
     /// A database's catalog as the view sees it. While no DDL has run, this is one lookup in a cache.
     pub async fn at(&self, view: &View, database: Oid) -> Result<Arc<Catalog>> {
         let version = version(view, database)?;
-        match self.pictures.get(&version) {
+        match self.cached.get(&version) {
             Some(catalog) => Ok(catalog),
             None => Box::pin(self.read(view, database, version)).await,
         }
@@ -94,7 +94,7 @@ impl Catalogs {
         let mut catalog = Catalog::new(version, own);
         objects.into_iter().for_each(|object| catalog.insert(object));
         let catalog = Arc::new(catalog);
-        self.pictures.insert(version, catalog.clone());
+        self.cached.insert(version, catalog.clone());
         Ok(catalog)
     }
 

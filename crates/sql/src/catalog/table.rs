@@ -96,6 +96,12 @@ pub enum OnCommit {
     Drop,
 }
 
+impl Identity {
+    pub fn words(self) -> &'static str {
+        if self == Self::Always { "ALWAYS" } else { "BY DEFAULT" }
+    }
+}
+
 impl Family {
     pub const DEFAULT_NAME: &str = "0";
 
@@ -124,7 +130,7 @@ impl Column {
     }
 
     /// The key of a table that declares none. PostgreSQL reserves the name too, so no user's column has it.
-    pub fn row_id() -> Self {
+    fn row_id() -> Self {
         Self { nullable: false, default: Some(ColumnDefault::RowId), ..Self::new(ColumnId(0), "ctid", Type::Int8) }
     }
 
@@ -274,19 +280,18 @@ impl Table {
         self.constraints.iter().find(|constraint| constraint.name == name)
     }
 
+    /// The primary key or unique constraint that an index goes with.
+    pub fn constraint_of_index(&self, index: Oid) -> Option<&Constraint> {
+        self.constraints.iter().find(|constraint| constraint.index() == Some(index))
+    }
+
     pub fn checks(&self) -> impl Iterator<Item = (&Constraint, &Expression)> {
-        self.constraints.iter().filter_map(|constraint| match &constraint.rule {
-            Rule::Check(condition) => Some((constraint, condition)),
-            _ => None,
-        })
+        self.constraints.iter().filter_map(|constraint| Some((constraint, constraint.check()?)))
     }
 
     /// The foreign keys from this table. `Catalog::references_to` gives those that point at it.
     pub fn foreign_keys(&self) -> impl Iterator<Item = (&Constraint, &ForeignKey)> {
-        self.constraints.iter().filter_map(|constraint| match &constraint.rule {
-            Rule::ForeignKey(key) => Some((constraint, key)),
-            _ => None,
-        })
+        self.constraints.iter().filter_map(|constraint| Some((constraint, constraint.foreign_key()?)))
     }
 
     pub fn index(&self, oid: Oid) -> Option<&Arc<Index>> {

@@ -128,6 +128,13 @@ pub fn parse_expression(text: &str) -> Result<ast::Expr> {
     parse_stored(text, |parser| parser.parse_expr().sql())
 }
 
+pub fn without_parentheses(mut expression: &ast::Expr) -> &ast::Expr {
+    while let ast::Expr::Nested(inner) = expression {
+        expression = inner;
+    }
+    expression
+}
+
 /// Places in stored text would mean nothing to the client, so its tokens have none.
 fn parse_stored<T>(text: &str, rule: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     parse_all(tokenize(text)?.into_iter().map(|token| TokenWithSpan::wrap(token.token)).collect(), rule)

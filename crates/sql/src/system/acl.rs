@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use bennu_pg::{Result, error};
 
-use super::cell::unless_empty;
+use super::rows::unless_empty;
 use crate::catalog::{Catalog, Column, Database, DefaultGrant, Grant, Oid, Privilege, Relation, Schema, oids};
 
 /// Each privilege's letter and word, in the order that PostgreSQL writes them.
@@ -40,7 +40,7 @@ pub(super) fn privileges(letters: &str) -> impl Iterator<Item = (&'static str, P
 pub(super) fn of_relation(catalog: &Catalog, relation: &Relation) -> Option<Vec<String>> {
     let header = relation.header()?;
     let all = if matches!(relation, Relation::Sequence(_)) { OF_SEQUENCE } else { OF_TABLE };
-    with_owner(catalog, header.owner, all, header.grants.iter().filter(|it| it.column.is_none() && it.family.is_none()))
+    with_owner(catalog, header.owner, all, header.grants.iter().filter(|it| it.is_on_whole()))
 }
 
 pub(super) fn of_schema(catalog: &Catalog, schema: &Schema) -> Option<Vec<String>> {
@@ -85,17 +85,7 @@ pub(super) fn defaults(catalog: &Catalog) -> Vec<Defaults> {
 }
 
 pub(super) fn of_column(catalog: &Catalog, relation: &Relation, column: &Column) -> Option<Vec<String>> {
-    unless_empty(items(catalog, relation.owner(), column_grants(relation, column)))
-}
-
-/// The grants that name a column, or its family.
-pub(super) fn column_grants<'a>(relation: &'a Relation, column: &'a Column) -> impl Iterator<Item = &'a Grant> {
-    let family = match relation {
-        Relation::Table(table) if !table.is_key(column.id) => Some(&table.family_of(column).name),
-        _ => None,
-    };
-    let grants = relation.header().into_iter().flat_map(|header| &header.grants);
-    grants.filter(move |grant| grant.column == Some(column.id) || (family.is_some() && grant.family.as_ref() == family))
+    unless_empty(items(catalog, relation.owner(), relation.grants_on(column)))
 }
 
 fn with_owner<'a>(

@@ -3,6 +3,13 @@
 //! A system table stores nothing. A scan computes the columns that it needs from its statement's [`Catalog`], and
 //! the query around it runs as any other does.
 //!
+//! | Modules | Hold |
+//! |---|---|
+//! | `table`, `rows`, `provider` | How a system table is declared, filled and scanned |
+//! | `pg_catalog`, `information_schema`, `bennu`, `absent` | The tables |
+//! | `functions` | The functions |
+//! | `viewer`, `definition`, `acl`, `comments`, `names`, `procedures` | What both show, in PostgreSQL's spelling |
+//!
 //! Invariant: a row is true of Bennu. A feature that Bennu lacks has a table with PostgreSQL's columns and no rows.
 //!
 //! [`Catalog`]: crate::catalog::Catalog
@@ -10,7 +17,6 @@
 mod absent;
 mod acl;
 mod bennu;
-mod cell;
 mod comments;
 mod definition;
 mod functions;
@@ -19,6 +25,7 @@ mod names;
 mod pg_catalog;
 mod procedures;
 mod provider;
+mod rows;
 mod table;
 mod viewer;
 

@@ -1,4 +1,6 @@
-//! The built-in functions and operators, with OIDs. They are numbered in order, so a release always gives the same.
+//! The built-in functions and operators, with OIDs.
+//!
+//! They are numbered in order, so one release always gives the same OIDs, and the next may give others.
 
 use std::sync::LazyLock;
 

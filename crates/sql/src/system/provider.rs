@@ -15,7 +15,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType}
 use datafusion::physical_plan::ExecutionPlan;
 use parking_lot::Mutex;
 
-use super::cell::{Cell, Rows};
+use super::rows::{Rows, Value};
 use super::table::declare;
 use super::viewer::Viewer;
 use crate::catalog::{Column, Oid, Relation, Sequence};
@@ -80,8 +80,8 @@ impl Computed {
 fn fill_state(sequence: &Sequence, viewer: &Viewer, rows: &mut Rows) -> Result<()> {
     let state = sequence.state(&viewer.transaction);
     rows.begin();
-    for cell in [&state.value as &dyn Cell, &0, &state.used] {
-        rows.next_column().map_or(Ok(()), |column| cell.append_to(column))?;
+    for value in [&state.value as &dyn Value, &0, &state.used] {
+        rows.next_column().map_or(Ok(()), |column| value.append_to(column))?;
     }
     Ok(())
 }

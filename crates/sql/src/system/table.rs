@@ -5,7 +5,7 @@ use std::fmt;
 use bennu_pg::{Result, Type, TypeEntry};
 use bennu_store::ColumnId;
 
-use super::cell::Rows;
+use super::rows::Rows;
 use super::viewer::Viewer;
 use crate::catalog::{Column, Oid, oids};
 
@@ -74,8 +74,8 @@ impl fmt::Debug for SystemTable {
 /// }
 /// ```
 macro_rules! system_table {
-    (@cell) => { None::<bool> };
-    (@cell $value:expr) => { $value };
+    (@value) => { None::<bool> };
+    (@value $value:expr) => { $value };
     (
         $oid:literal $name:ident, |$viewer:pat_param| for $row:pat in $source:expr =>
         $($column:ident $ty:ident $(= $value:expr)?),+ $(,)?
@@ -85,7 +85,7 @@ macro_rules! system_table {
             for $row in $source {
                 rows.begin();
                 $(if let Some(column) = rows.next_column() {
-                    $crate::system::cell::Cell::append_to(&system_table!(@cell $($value)?), column)?;
+                    $crate::system::rows::Value::append_to(&system_table!(@value $($value)?), column)?;
                 })+
             }
             Ok(())

@@ -1,9 +1,10 @@
 //! Sums, differences, ages, overlaps and series.
 
 use crate::datetime::{Date, Interval, Time, TimeZone, Timestamp, Timestamptz, overflow};
+use crate::limits::check_size;
+use crate::math::check_step;
 use crate::routine::RowFunction;
-use crate::text::check_size;
-use crate::{Call, Result, Routines, Type, Typed, Typing, bail};
+use crate::{Call, Result, Routines, Type, Typed, Typing};
 
 pub(super) fn register(routines: &mut Routines) {
     register_sums(routines);
@@ -153,9 +154,7 @@ fn series<T: Ord + Copy>(
 ) -> Result<Vec<T>> {
     /// About a millisecond of work.
     const STEPS_BETWEEN_CHECKS: usize = 1 << 16;
-    if step.span() == 0 {
-        bail!(InvalidParameterValue, "step size cannot equal zero");
-    }
+    check_step(step.span() == 0)?;
     let past_the_end = step.span().cmp(&0);
     let mut values = Vec::new();
     let mut value = first;

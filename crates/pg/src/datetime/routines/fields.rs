@@ -8,7 +8,7 @@ use crate::datetime::template::Template;
 use crate::datetime::unit::UnitArgument;
 use crate::datetime::value::{make_date, make_time};
 use crate::datetime::{Date, Interval, Time, TimeZone, Timestamp, Timestamptz, extract};
-use crate::text::Recent;
+use crate::routine::Recent;
 use crate::{Result, Routines, Type};
 
 use Type::{Bool, Float8, Int4, Text};

@@ -7,7 +7,7 @@ use crate::datetime::extract::whole_field;
 use crate::datetime::input::zone_or_offset;
 use crate::datetime::unit::UnitArgument;
 use crate::datetime::{Date, Time, TimeZone, Timestamp, Timestamptz, Unit};
-use crate::text::Recent;
+use crate::routine::Recent;
 use crate::{Result, Routines, Type, bail};
 
 use Type::{Int4, Text};

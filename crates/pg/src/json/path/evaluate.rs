@@ -9,9 +9,9 @@ use std::cmp::Ordering;
 use recursive::recursive;
 
 use super::{LAST_LEVEL, Method, Node, Path, Predicate, Step, number};
-use crate::array::check_length;
 use crate::form::parse_float;
 use crate::json::document::{Document, Kind, quoted};
+use crate::limits::check_length;
 use crate::numeric::Rounding;
 use crate::{Comparison, Error, Numeric, Result, Session, bail, error, text};
 
@@ -164,10 +164,10 @@ impl<'a> Context<'a> {
                     error!(SqlJsonArrayNotFound, "jsonpath accessor {step} can only be applied to an array")
                 })
             }
-            (Step::EveryElement, _) => as_array(value).try_for_each(next),
+            (Step::EveryElement, _) => value.elements_or_self().try_for_each(next),
             (Step::Elements(ranges), _) => {
                 self.session.check_cancelled()?;
-                let elements: Vec<_> = as_array(value).collect();
+                let elements: Vec<_> = value.elements_or_self().collect();
                 ranges
                     .iter()
                     .try_for_each(|range| self.elements(&elements, range)?.iter().copied().try_for_each(&mut next))
@@ -290,7 +290,7 @@ impl Method {
         let numeric = || number(value.0).ok_or_else(not_numeric);
         let result = match self {
             Self::Type => return Ok(quoted(value.kind().name())),
-            Self::Size => return Ok(as_array(value).count().to_string()),
+            Self::Size => return Ok(value.elements_or_self().count().to_string()),
             Self::Abs => numeric()?.abs(),
             Self::Floor => numeric()?.rescale(0, Rounding::Down),
             Self::Ceiling => numeric()?.rescale(0, Rounding::Up),
@@ -304,11 +304,6 @@ impl Method {
         };
         Ok(result.to_string())
     }
-}
-
-/// An array's elements, or else the value itself.
-fn as_array(value: Document<'_>) -> impl Iterator<Item = Document<'_>> {
-    value.elements().chain((value.kind() != Kind::Array).then_some(value))
 }
 
 fn only_number(values: &[Cow<str>]) -> Option<Numeric> {

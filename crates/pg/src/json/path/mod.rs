@@ -11,7 +11,8 @@ use std::rc::Rc;
 
 use super::document::{Document, Kind};
 use crate::Type::{Bool, JsonPath, Jsonb};
-use crate::text::{Recent, join};
+use crate::limits::join;
+use crate::routine::Recent;
 use crate::{Call, Comparison, Numeric, Result, Routines, Type, bail};
 use evaluate::Found;
 

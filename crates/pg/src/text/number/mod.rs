@@ -5,8 +5,9 @@ mod write;
 
 use std::rc::Rc;
 
-use super::{LetterCase, Recent, take_template_text};
+use super::{LetterCase, take_template_text};
 use crate::Type::{Float4, Float8, Int4, Int8, Text};
+use crate::routine::Recent;
 use crate::{Numeric, Result, Routines, Type, bail};
 
 pub(super) fn register(routines: &mut Routines) {

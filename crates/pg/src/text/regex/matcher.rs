@@ -12,7 +12,7 @@ use regex_automata::{Anchored, Input, MatchKind, meta};
 
 use super::syntax::{Flags, invalid, translate};
 use crate::Result;
-use crate::text::Recent;
+use crate::routine::Recent;
 
 pub(super) enum Regex {
     Automaton { pattern: String, leftmost: meta::Regex, every_way: OnceCell<meta::Regex>, prefers_shortest: bool },

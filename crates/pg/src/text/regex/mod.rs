@@ -1,4 +1,6 @@
 //! The regular-expression operators and functions.
+//!
+//! `syntax` translates a pattern for Rust's engines, and `matcher` makes them choose the match that POSIX would.
 
 mod matcher;
 mod syntax;
@@ -10,9 +12,9 @@ use matcher::{Match, Regex};
 use syntax::Flags;
 
 use super::like::similar_to_regex;
-use super::{append, byte_offset, position_at};
+use super::{byte_offset, position_at};
 use crate::Type::{Bool, Bpchar, Int4, Text};
-use crate::array::{check_length, collect_bounded};
+use crate::limits::{append, check_length, collect_bounded};
 use crate::{Result, Routines, bail};
 
 pub(super) fn register(routines: &mut Routines) {

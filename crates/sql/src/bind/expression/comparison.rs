@@ -4,9 +4,10 @@ use bennu_pg::{Quantifier, Result, Type, Typed, bail};
 use datafusion::logical_expr::Expr;
 use sqlparser::ast;
 
-use super::{row_items, symbol, unnested};
+use super::{row_items, symbol};
 use crate::bind::Binder;
 use crate::bind::plan::{conjunction, disjunction};
+use crate::syntax::without_parentheses;
 
 impl Binder {
     pub(super) fn binary_operator(&mut self, left: &ast::Expr, symbol: &str, right: &ast::Expr) -> Result<Typed> {
@@ -71,7 +72,7 @@ impl Binder {
         quantifier: Quantifier,
         right: &ast::Expr,
     ) -> Result<Typed> {
-        if let ast::Expr::Subquery(query) = unnested(right) {
+        if let ast::Expr::Subquery(query) = without_parentheses(right) {
             let left = self.operand_fields(left)?;
             return self.quantified_subquery(left, &symbol(op), quantifier, query);
         }

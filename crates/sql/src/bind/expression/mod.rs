@@ -244,11 +244,3 @@ fn symbol(op: &BinaryOperator) -> String {
         _ => op.to_string(),
     }
 }
-
-/// The expression inside any parentheses.
-pub(super) fn unnested(mut expr: &ast::Expr) -> &ast::Expr {
-    while let ast::Expr::Nested(inner) = expr {
-        expr = inner;
-    }
-    expr
-}

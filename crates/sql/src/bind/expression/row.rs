@@ -4,16 +4,17 @@ use bennu_pg::{Comparison, Result, Type, Typed, bail};
 use datafusion::logical_expr::Expr;
 use sqlparser::ast::{self, AccessExpr};
 
-use super::{Call, unnested};
+use super::Call;
 use crate::bind::plan::{conjunction, disjunction};
 use crate::bind::{Binder, Target};
+use crate::syntax::without_parentheses;
 
 /// PostgreSQL's limit. An ordering of rows nests as deep as they are long.
 const FIELDS_MAX: usize = 1_664;
 
 /// The items of `(a, b)` or `ROW(a, b)`.
 pub(in crate::bind) fn row_items(expr: &ast::Expr) -> Option<Vec<&ast::Expr>> {
-    match unnested(expr) {
+    match without_parentheses(expr) {
         ast::Expr::Tuple(items) => Some(items.iter().collect()),
         ast::Expr::Function(function) => {
             Call::of(function).ok().filter(|call| call.name == "row").map(|call| call.positional)
@@ -101,7 +102,7 @@ impl Binder {
 
     /// Two operands: their fields if both are written as rows, and otherwise one value each.
     pub(super) fn operands(&mut self, left: &ast::Expr, right: &ast::Expr) -> Result<(Vec<Typed>, Vec<Typed>)> {
-        match (row_items(left), row_items(right), unnested(right)) {
+        match (row_items(left), row_items(right), without_parentheses(right)) {
             (Some(left), Some(right), _) => Ok((self.row_fields(left)?, self.row_fields(right)?)),
             (Some(left), _, ast::Expr::Subquery(query)) => Ok((self.row_fields(left)?, self.row_subquery(query)?)),
             _ => Ok((vec![self.value(left)?], vec![self.value(right)?])),

@@ -6,12 +6,13 @@ use sqlparser::ast;
 
 use super::ScopedPlan;
 use super::hints::Hints;
-use crate::bind::expression::{Call, unnested};
+use crate::bind::expression::Call;
 use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Clause, Scope, at, refuse};
 use crate::catalog::Extent;
 use crate::lateral::Unmatched;
 use crate::scan::{Read, Source};
+use crate::syntax::without_parentheses;
 
 impl Binder {
     /// `None` if the call is of some other function.
@@ -54,7 +55,7 @@ impl Binder {
 
     /// The table decides the relation's columns, so it must be known before any parameter is.
     fn table_name(&mut self, argument: &ast::Expr) -> Result<String> {
-        let written = match unnested(argument) {
+        let written = match without_parentheses(argument) {
             ast::Expr::Cast { expr, .. } => expr,
             other => other,
         };

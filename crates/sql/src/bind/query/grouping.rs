@@ -10,13 +10,14 @@ use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, cast, 
 use recursive::recursive;
 use sqlparser::ast;
 
-use crate::bind::expression::{Call, unnested};
+use crate::bind::expression::Call;
 use crate::bind::marker::{Marker, is_aggregate, is_window};
 use crate::bind::plan::{aggregation, columns_of, contains, intern, named, projection, replace, when};
 use crate::bind::scope::{ItemKind, find};
 use crate::bind::{Binder, Clause, Scope, Target};
 use crate::syntax::balanced;
 use crate::syntax::dialect::marker;
+use crate::syntax::without_parentheses;
 use crate::syntax::words::fold;
 
 /// PostgreSQL's limits.
@@ -133,7 +134,7 @@ impl Binder {
     ) -> Result<Vec<usize>> {
         let mut keys = Vec::new();
         for item in items {
-            let key = match unnested(item) {
+            let key = match without_parentheses(item) {
                 ast::Expr::Tuple(items) => {
                     keys.extend(self.grouping_keys(items, targets, grouping)?);
                     continue;

@@ -7,11 +7,12 @@ use datafusion::logical_expr::{Expr, ExprFunctionExt, WindowFrame, cast, lit};
 use sqlparser::ast::{self, BinaryOperator, LimitClause};
 
 use super::Rows;
-use crate::bind::expression::{row_items, unnested};
+use crate::bind::expression::row_items;
 use crate::bind::plan::{limitation, selection, when};
 use crate::bind::scope::ItemKind;
 use crate::bind::{Binder, Clause, Scope, at, refuse};
 use crate::lateral::Unmatched;
+use crate::syntax::without_parentheses;
 
 #[derive(Default)]
 pub(super) struct Limit<'a> {
@@ -103,7 +104,7 @@ impl Binder {
         scope: &Scope,
         order: &mut Vec<SortKey>,
     ) -> Result<Expr> {
-        let [names, values] = sides.map(|side| row_items(side).unwrap_or_else(|| vec![unnested(side)]));
+        let [names, values] = sides.map(|side| row_items(side).unwrap_or_else(|| vec![without_parentheses(side)]));
         let names = self.within(scope, Clause::Limit, |binder| binder.values_of(names))?;
         let values = self.within(&Scope::empty(), Clause::Limit, |binder| binder.values_of(values))?;
         let mut key =

@@ -6,12 +6,13 @@ use bennu_pg::{CastContext, Error, Result, SortKey, Type, Typed, bail, error};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 
-use crate::bind::expression::{label, unnested};
+use crate::bind::expression::label;
 use crate::bind::marker::{Marker, is_set_function};
 use crate::bind::plan::{contains, intern, named, projection, replace, visit};
 use crate::bind::{Binder, Target, at};
 use crate::lateral::{Generator, Lateral, Series, Unmatched, Unnest};
 use crate::syntax::dialect::marker;
+use crate::syntax::without_parentheses;
 use crate::syntax::words::fold;
 
 /// PostgreSQL's limit.
@@ -45,7 +46,7 @@ impl Binder {
         if let Some(targets) = self.expansion(expr)? {
             return Ok(targets);
         }
-        let (value, origin) = match unnested(expr) {
+        let (value, origin) = match without_parentheses(expr) {
             ast::Expr::Identifier(name) => {
                 self.reference(std::slice::from_ref(name)).map(|found| (found.value, found.origin))?
             }
@@ -70,7 +71,7 @@ impl Binder {
 
     /// A bare name is first an output's name, and a bare number is an output's position.
     pub(super) fn target_or_value(&mut self, expr: &ast::Expr, targets: &mut [Target], clause: &str) -> Result<Typed> {
-        let value = match find_target(unnested(expr), targets, clause).map_err(|error| at(error, expr))? {
+        let value = match find_target(without_parentheses(expr), targets, clause).map_err(|error| at(error, expr))? {
             Some(position) => &mut targets[position].value,
             None => &mut self.value(expr)?,
         };

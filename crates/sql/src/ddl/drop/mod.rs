@@ -77,7 +77,7 @@ impl CatalogChange<'_> {
         self.check_owns(&relation)?;
         let (target, whole) = match &relation {
             Relation::Index { table, oid } => {
-                let constraint = table.constraints.iter().find(|constraint| constraint.index() == Some(*oid));
+                let constraint = table.constraint_of_index(*oid);
                 (
                     Target::Index(table.oid(), *oid),
                     constraint.map(|constraint| Target::Constraint(table.oid(), constraint.oid)),

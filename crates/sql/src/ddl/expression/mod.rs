@@ -16,6 +16,7 @@ use self::labels::{column_at, map_columns};
 use super::change::CatalogChange;
 use crate::bind::{Binder, Clause, STAMP, Scope};
 use crate::catalog::{Column, ColumnDefault, Expression, Oid, Table, map_relation_names};
+use crate::syntax::without_parentheses;
 
 impl CatalogChange<'_> {
     /// Binds an expression over one row of `table`, which need not be in the catalog yet.
@@ -137,11 +138,4 @@ pub(super) fn volatility(value: &Typed) -> Volatility {
         value.expr.exists(is_one).unwrap_or(true)
     };
     [Volatility::Volatile, Volatility::Stable].into_iter().find(|level| calls(*level)).unwrap_or(Volatility::Immutable)
-}
-
-pub(super) fn without_parentheses(mut expression: &ast::Expr) -> &ast::Expr {
-    while let ast::Expr::Nested(inner) = expression {
-        expression = inner;
-    }
-    expression
 }

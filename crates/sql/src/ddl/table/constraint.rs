@@ -104,7 +104,7 @@ impl CatalogChange<'_> {
             bail!(WrongObjectType, "\"{name}\" is not a unique index of plain columns and every row");
         };
         let is_referenced = self.catalog().references_to(table.oid()).any(|it| it.2.parent_index == Some(index.oid));
-        if table.constraints.iter().any(|it| it.index() == Some(index.oid)) || (primary && is_referenced) {
+        if table.constraint_of_index(index.oid).is_some() || (primary && is_referenced) {
             bail!(ObjectNotInPrerequisiteState, "index \"{name}\" is already associated with a constraint");
         }
         index.name = definition.name.clone().unwrap_or(index.name);

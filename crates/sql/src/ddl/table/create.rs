@@ -192,7 +192,7 @@ impl CatalogChange<'_> {
                     IndexTerm::Expression(expression, _) => renumber(&mut expression.columns),
                 }
             }
-            let is_constraint = source.constraints.iter().any(|constraint| constraint.index() == Some(original.oid));
+            let is_constraint = source.constraint_of_index(original.oid).is_some();
             index.name = self.choose_index_name(table, &index, if is_constraint { "key" } else { "idx" });
             if is_constraint {
                 table.constraints.push(Constraint::new(

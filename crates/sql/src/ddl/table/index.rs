@@ -10,9 +10,10 @@ use super::soundness::check_index_width;
 use crate::bind::Clause;
 use crate::catalog::{Index, IndexKey, IndexTerm, Relation, Table};
 use crate::ddl::change::CatalogChange;
-use crate::ddl::expression::{refuse_stamp_in_index, volatility, without_parentheses};
+use crate::ddl::expression::{refuse_stamp_in_index, volatility};
 use crate::syntax::QualifiedName;
 use crate::syntax::ddl::{CreateIndex, IndexElement, ObjectKind};
+use crate::syntax::without_parentheses;
 
 impl CatalogChange<'_> {
     pub async fn create_index(&mut self, statement: &CreateIndex) -> Result<()> {

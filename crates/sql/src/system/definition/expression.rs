@@ -18,9 +18,9 @@ use sqlparser::ast::{
 use super::type_name;
 use crate::bind::{Binder, Clause, Scope, type_of};
 use crate::catalog::{Expression, Table, map_relation_names};
-use crate::syntax::QualifiedName;
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
+use crate::syntax::{QualifiedName, without_parentheses};
 use crate::system::viewer::Viewer;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -140,7 +140,8 @@ impl<'a> Speller<'a> {
 
     fn cast(&mut self, expr: &Expr, ty: &Type) -> Result<Piece> {
         let name = type_name(ty);
-        let constant = if let Expr::Value(value) = bare(expr) { value.value.clone().into_string() } else { None };
+        let constant =
+            if let Expr::Value(value) = without_parentheses(expr) { value.value.clone().into_string() } else { None };
         let text = match (constant, ty) {
             (Some(text), Type::Reg(Reg::Class)) => self.regclass(&text),
             (Some(text), Type::Bool) => bennu_pg::parse_bool(&text)?.to_string(),
@@ -170,7 +171,7 @@ impl<'a> Speller<'a> {
     #[recursive]
     fn piece(&mut self, expr: &Expr) -> Result<Piece> {
         let not = |negated: &bool| if *negated { "!" } else { "" };
-        Ok(match bare(expr) {
+        Ok(match without_parentheses(expr) {
             Expr::Identifier(name) => Piece(Rank::Term, quote_identifier(&fold(name)).into()),
             Expr::Value(value) => match &value.value {
                 Value::Number(digits, _) => self.number(expr, digits.clone())?,
@@ -193,7 +194,9 @@ impl<'a> Speller<'a> {
             }
             Expr::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
                 let rank = if *op == BinaryOperator::And { Rank::And } else { Rank::Or };
-                let links = links(bare(expr), op).into_iter().map(|link| self.converted(link, Some(&Type::Bool)));
+                let links = links(without_parentheses(expr), op)
+                    .into_iter()
+                    .map(|link| self.converted(link, Some(&Type::Bool)));
                 let links = links.collect::<Result<Vec<_>>>()?;
                 self.chain(rank, links)
             }
@@ -205,7 +208,7 @@ impl<'a> Speller<'a> {
                 self.operator(expr, &format!("{}~~*", not(negated)), pattern)?
             }
             Expr::Between { expr, negated, low, high } => self.between(expr, low, high, *negated)?,
-            Expr::InList { expr, list, negated } if !matches!(bare(expr), Expr::Tuple(_)) => {
+            Expr::InList { expr, list, negated } if !matches!(without_parentheses(expr), Expr::Tuple(_)) => {
                 self.in_list(expr, list, *negated)?
             }
             Expr::AnyOp { left, compare_op, right, .. } if is_symbol(compare_op) => {
@@ -341,13 +344,6 @@ impl<'a> Speller<'a> {
     }
 }
 
-fn bare(mut expr: &Expr) -> &Expr {
-    while let Expr::Nested(inner) = expr {
-        expr = inner;
-    }
-    expr
-}
-
 /// The operands of a run of AND, or of OR, from left to right.
 fn links<'e>(chain: &'e Expr, joint: &BinaryOperator) -> Vec<&'e Expr> {
     let (mut links, mut pending) = (Vec::new(), vec![chain]);
@@ -362,7 +358,7 @@ fn links<'e>(chain: &'e Expr, joint: &BinaryOperator) -> Vec<&'e Expr> {
 
 /// A quoted constant or NULL, which takes its type from its place.
 fn is_untyped(expr: &Expr) -> bool {
-    matches!(bare(expr), Expr::Value(value) if !matches!(value.value, Value::Number(..) | Value::Boolean(_)))
+    matches!(without_parentheses(expr), Expr::Value(value) if !matches!(value.value, Value::Number(..) | Value::Boolean(_)))
 }
 
 fn is_number(expr: &Expr) -> bool {
@@ -370,7 +366,7 @@ fn is_number(expr: &Expr) -> bool {
 }
 
 fn is_empty_array(expr: &Expr) -> bool {
-    matches!(bare(expr), Expr::Array(array) if array.elem.is_empty())
+    matches!(without_parentheses(expr), Expr::Array(array) if array.elem.is_empty())
 }
 
 fn is_symbol(op: &BinaryOperator) -> bool {

@@ -6,7 +6,7 @@ use bennu_pg::Result;
 use bennu_pg::text::{quote_identifier, quote_literal};
 
 use super::{Style, options, type_name, when};
-use crate::catalog::{Column, ColumnDefault, Identity, Relation, SequenceOptions, Table};
+use crate::catalog::{Column, ColumnDefault, Relation, SequenceOptions, Table};
 use crate::system::viewer::Viewer;
 
 impl Viewer {
@@ -26,7 +26,7 @@ impl Viewer {
             text += &format!(" {}", options.join(", "));
         }
         for index in &table.indexes {
-            if table.constraints.iter().all(|constraint| constraint.index() != Some(index.oid)) {
+            if table.constraint_of_index(index.oid).is_none() {
                 text += &format!(";\n{}", self.index_definition(table, index, Style::Pretty)?);
             }
         }
@@ -46,8 +46,7 @@ impl Viewer {
             (Some(_), None, _) => return Ok(format!("{name} serial{}", column.ty.length())),
             (Some(sequence), Some(identity), _) => {
                 let SequenceOptions { start, increment, min, max, cycle, .. } = sequence.options;
-                let (who, cycle) =
-                    (if identity == Identity::Always { "ALWAYS" } else { "BY DEFAULT" }, when(cycle, " CYCLE"));
+                let (who, cycle) = (identity.words(), when(cycle, " CYCLE"));
                 let counting = format!("START {start} INCREMENT {increment} MINVALUE {min} MAXVALUE {max}{cycle}");
                 format!(" GENERATED {who} AS IDENTITY ({counting})")
             }

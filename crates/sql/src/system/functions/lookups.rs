@@ -4,14 +4,13 @@ use bennu_pg::Type::{Bool, Char, Int2, Int2Vector, Int4, Int8, Name, Oid, OidVec
 use bennu_pg::{Reg, Routines, SqlState, Type, bail};
 use datafusion::common::ScalarValue;
 
+use super::REGCLASS;
 use crate::catalog::{Relation, oids};
 use crate::syntax::dialect::{RESERVED, RESERVED_EXCEPT_FOR_FUNCTIONS};
 use crate::system::comments::Comment;
 use crate::system::pg_catalog::{DEFAULT_TABLESPACE, UTF8};
 use crate::system::viewer::Viewer;
 use crate::system::{object_name, object_oid};
-
-const REGCLASS: Type = Type::Reg(Reg::Class);
 
 pub(super) fn register(routines: &mut Routines) {
     register_names(routines);

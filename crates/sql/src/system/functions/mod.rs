@@ -5,7 +5,9 @@ mod lookups;
 mod privileges;
 mod sizes;
 
-use bennu_pg::Routines;
+use bennu_pg::{Reg, Routines, Type};
+
+const REGCLASS: Type = Type::Reg(Reg::Class);
 
 pub fn register(routines: &mut Routines) {
     definitions::register(routines);

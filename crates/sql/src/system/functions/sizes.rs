@@ -1,12 +1,11 @@
 //! Sizes in bytes: compressed blocks, history included, and rows that are still in memory.
 
 use bennu_pg::Type::{Int8, Name, Oid, Text};
-use bennu_pg::{Numeric, Reg, Result, Routines, Type, error};
+use bennu_pg::{Numeric, Result, Routines, Type, error};
 
+use super::REGCLASS;
 use crate::catalog::{Catalog, Relation};
 use crate::system::viewer::Viewer;
-
-const REGCLASS: Type = Type::Reg(Reg::Class);
 
 /// Each is 1024 times the one before.
 const UNITS: [&str; 6] = ["bytes", "kB", "MB", "GB", "TB", "PB"];

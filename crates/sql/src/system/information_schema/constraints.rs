@@ -9,7 +9,6 @@ use super::yes_or_no;
 use crate::catalog::{Column, Constraint, ForeignKey, Relation, Rule, Table, Timing};
 use crate::system::SystemTable;
 use crate::system::definition::{Speller, Style};
-use crate::system::pg_catalog::timing;
 use crate::system::table::system_table;
 use crate::system::viewer::Viewer;
 
@@ -85,7 +84,7 @@ impl Listed<'_> {
     }
 
     fn timing(&self) -> Timing {
-        if let Self::Named(constraint) = self { timing(constraint) } else { Timing::NotDeferrable }
+        if let Self::Named(constraint) = self { constraint.timing() } else { Timing::NotDeferrable }
     }
 
     fn has_distinct_nulls(&self, table: &Table) -> Option<bool> {
@@ -131,14 +130,14 @@ fn key_columns(viewer: &Viewer) -> impl Iterator<Item = (&Arc<Table>, &Constrain
 
 /// The constraint that a foreign key refers to, and its table. A unique index alone has none.
 fn parent_key<'a>(viewer: &'a Viewer, constraint: &Constraint) -> Option<(&'a Arc<Table>, &'a Constraint)> {
-    let Rule::ForeignKey(key) = &constraint.rule else { return None };
+    let key = constraint.foreign_key()?;
     let (parent, index) = (viewer.catalog.table(key.parent)?, viewer.index_behind(constraint)?);
-    parent.constraints.iter().find(|it| it.index() == Some(index)).map(|it| (parent, it))
+    parent.constraint_of_index(index).map(|it| (parent, it))
 }
 
 /// Where a foreign key's column stands in the key that it refers to, from 1.
 fn position_in_parent(viewer: &Viewer, constraint: &Constraint, position: usize) -> Option<usize> {
-    let Rule::ForeignKey(key) = &constraint.rule else { return None };
+    let key = constraint.foreign_key()?;
     let (_, index) = viewer.index(viewer.index_behind(constraint)?)?;
     Some(index.plain_columns()?.iter().position(|id| Some(id) == key.parent_columns.get(position))? + 1)
 }

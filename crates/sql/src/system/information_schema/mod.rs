@@ -9,9 +9,9 @@ mod relations;
 
 pub(super) use measures::register;
 
+use super::SystemTable;
 use super::viewer::Viewer;
-use super::{SystemTable, acl};
-use crate::catalog::{Column, Oid, Relation};
+use crate::catalog::{Column, Oid, Privilege, Relation};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     [relations::tables, constraints::tables, privileges::tables].iter().flat_map(|tables| tables()).collect()
@@ -33,15 +33,14 @@ impl Viewer {
 
     /// Whether the role has any privilege on the relation or a part of it, and it is no other connection's own.
     fn sees(&self, relation: &Relation) -> bool {
-        let mut grants = relation.header().into_iter().flat_map(|header| &header.grants);
         let has_privilege = matches!(relation, Relation::System(_))
             || self.catalog.acts_as(self.role(), relation.owner())
-            || grants.any(|grant| self.catalog.is_member(self.role(), grant.grantee));
+            || relation.grants().iter().any(|grant| self.catalog.is_member(self.role(), grant.grantee));
         has_privilege && !self.is_others_temporary(relation.schema())
     }
 
     fn sees_column(&self, relation: &Relation, column: &Column) -> bool {
-        acl::privileges(acl::OF_COLUMN).any(|(_, it)| self.catalog.may_on_column(self.role(), relation, column, it))
+        Privilege::OF_COLUMNS.iter().any(|&it| self.catalog.may_on_column(self.role(), relation, column, it))
     }
 
     fn tables_and_views(&self) -> impl Iterator<Item = Relation> {

@@ -63,7 +63,7 @@ fn holders(viewer: &Viewer, table: &Relation, letters: &str, grants: &[&Grant]) 
 }
 
 fn on_whole(table: &Relation) -> impl Iterator<Item = &Grant> {
-    table.header().into_iter().flat_map(|header| &header.grants).filter(|it| it.column.is_none() && it.family.is_none())
+    table.grants().iter().filter(|grant| grant.is_on_whole())
 }
 
 fn users_tables(viewer: &Viewer) -> impl Iterator<Item = &Relation> {
@@ -84,7 +84,7 @@ fn on_tables(viewer: &Viewer, with_public: bool) -> impl Iterator<Item = (&Relat
 fn on_columns(viewer: &Viewer) -> impl Iterator<Item = (&Relation, Column, Oid, &'static str)> {
     let columns = users_tables(viewer).flat_map(|table| table.columns().into_iter().map(move |column| (table, column)));
     columns.flat_map(|(table, column)| {
-        let grants: Vec<_> = on_whole(table).chain(acl::column_grants(table, &column)).collect();
+        let grants: Vec<_> = on_whole(table).chain(table.grants_on(&column)).collect();
         let held = holders(viewer, table, acl::OF_COLUMN, &grants);
         held.into_iter().map(move |(holder, word)| (table, column.clone(), holder, word))
     })

@@ -50,7 +50,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
             udt_schema name = "pg_catalog", udt_name name = column.ty.name(), scope_catalog name, scope_schema name,
             scope_name name, maximum_cardinality int4, dtd_identifier name = column.number(),
             is_self_referencing varchar = "NO", is_identity varchar = yes_or_no(column.identity.is_some()),
-            identity_generation varchar = column.identity.map(generation),
+            identity_generation varchar = column.identity.map(Identity::words),
             identity_start varchar = identity(viewer, &column).map(|it| it.start),
             identity_increment varchar = identity(viewer, &column).map(|it| it.increment),
             identity_maximum varchar = identity(viewer, &column).map(|it| it.max),
@@ -139,10 +139,6 @@ fn default(viewer: &Viewer, table: &Relation, column: &Column) -> Result<Option<
 fn identity<'a>(viewer: &'a Viewer, column: &Column) -> Option<&'a SequenceOptions> {
     let (Some(_), Some(ColumnDefault::Sequence(oid))) = (column.identity, &column.default) else { return None };
     viewer.catalog.sequence(*oid).map(|sequence| &sequence.options)
-}
-
-fn generation(identity: Identity) -> &'static str {
-    if identity == Identity::Always { "ALWAYS" } else { "BY DEFAULT" }
 }
 
 /// Only its owner is shown a view's query here.

@@ -10,7 +10,7 @@ use super::{DEFAULT_TABLESPACE, UTF8};
 use crate::catalog::oids::{FIRST_USER, SUPERUSER};
 use crate::catalog::{InitialSettings, Oid, Role};
 use crate::session::{Activity, Session, TransactionStatus};
-use crate::system::cell::unless_empty;
+use crate::system::rows::unless_empty;
 use crate::system::table::system_table;
 use crate::system::viewer::Viewer;
 use crate::system::{SystemTable, acl};

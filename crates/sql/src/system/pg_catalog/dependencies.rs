@@ -76,7 +76,7 @@ fn of_relation(viewer: &Viewer, it: &Relation, all: &mut Vec<Dependency>) {
                 all.extend(grouping_key(viewer, view, source).map(|key| (rule, NORMAL, (class::CONSTRAINT, key), 0)));
             }
         }
-        Relation::Index { table, oid } if table.constraints.iter().all(|key| key.index() != Some(*oid)) => {
+        Relation::Index { table, oid } if table.constraint_of_index(*oid).is_none() => {
             let mut columns: Vec<_> =
                 table.index(*oid).iter().flat_map(|it| it.columns_read()).map(|id| id.0).collect();
             columns.sort_unstable();

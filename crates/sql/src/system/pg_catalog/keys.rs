@@ -5,12 +5,12 @@ use bennu_store::ColumnId;
 
 use super::{BTREE, HEAP};
 use crate::catalog::{
-    Constraint, Expression, ForeignKey, Index, IndexKey, IndexTerm, Oid, ReferentialAction, Rule, Table, Timing, oids,
+    Constraint, Expression, Index, IndexKey, IndexTerm, Oid, ReferentialAction, Rule, Table, Timing, oids,
 };
 use crate::system::SystemTable;
-use crate::system::cell::{unless_empty, vector};
 use crate::system::definition::{Speller, Style};
 use crate::system::names::collation_of;
+use crate::system::rows::{unless_empty, vector};
 use crate::system::table::system_table;
 use crate::system::viewer::Viewer;
 
@@ -32,19 +32,19 @@ pub(super) fn tables() -> Vec<SystemTable> {
         },
         system_table! { 2606 pg_constraint, |viewer| for (table, constraint) in viewer.constraints() =>
             oid oid = constraint.oid, conname name = constraint.name, connamespace oid = table.header.schema,
-            contype char = kind(constraint), condeferrable bool = timing(constraint) != Timing::NotDeferrable,
-            condeferred bool = timing(constraint) == Timing::Deferred,
+            contype char = kind(constraint), condeferrable bool = constraint.timing() != Timing::NotDeferrable,
+            condeferred bool = constraint.timing() == Timing::Deferred,
             convalidated bool = constraint.validated, conrelid oid = table.oid(), contypid oid = 0,
             conindid oid = viewer.index_behind(constraint).unwrap_or(0), conparentid oid = 0,
-            confrelid oid = foreign_key(constraint).map_or(0, |key| key.parent),
-            confupdtype char = foreign_key(constraint).map_or(' ', |key| action(key.on_update)),
-            confdeltype char = foreign_key(constraint).map_or(' ', |key| action(key.on_delete)),
-            confmatchtype char = foreign_key(constraint).map_or(' ', |key| if key.match_full { 'f' } else { 's' }),
+            confrelid oid = constraint.foreign_key().map_or(0, |key| key.parent),
+            confupdtype char = constraint.foreign_key().map_or(' ', |key| action(key.on_update)),
+            confdeltype char = constraint.foreign_key().map_or(' ', |key| action(key.on_delete)),
+            confmatchtype char = constraint.foreign_key().map_or(' ', |key| if key.match_full { 'f' } else { 's' }),
             conislocal bool = true, coninhcount int4 = 0, connoinherit bool = kind(constraint) != 'c',
             conkey _int2 = unless_empty(numbers(&constraint.columns(table))),
-            confkey _int2 = foreign_key(constraint).and_then(|key| unless_empty(numbers(&key.parent_columns))),
+            confkey _int2 = constraint.foreign_key().and_then(|key| unless_empty(numbers(&key.parent_columns))),
             conpfeqop _oid, conppeqop _oid, conffeqop _oid, confdelsetcols _int2, conexclop _oid,
-            conbin pg_node_tree = spelt(viewer, table, condition(constraint))?,
+            conbin pg_node_tree = spelt(viewer, table, constraint.check())?,
         },
         system_table! { 2601 pg_am, |_| for (oid, name, kind) in [(HEAP, "heap", 't'), (BTREE, "btree", 'i')] =>
             oid oid = oid, amname name = name, amhandler regproc = 0, amtype char = kind,
@@ -62,7 +62,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
 impl Viewer {
     /// The index of a key, or of the key that a foreign key refers to.
     pub fn index_behind(&self, constraint: &Constraint) -> Option<Oid> {
-        let Some(key) = foreign_key(constraint) else { return constraint.index() };
+        let Some(key) = constraint.foreign_key() else { return constraint.index() };
         key.parent_index.or_else(|| self.catalog.table(key.parent)?.primary_key()?.index())
     }
 }
@@ -93,10 +93,6 @@ fn order_flags(key: &IndexKey) -> u8 {
     u8::from(key.descending) | u8::from(key.nulls_first) << 1
 }
 
-fn condition(constraint: &Constraint) -> Option<&Expression> {
-    if let Rule::Check(condition) = &constraint.rule { Some(condition) } else { None }
-}
-
 fn key_types(table: &Table, index: &Index) -> Vec<Type> {
     index.columns(table).into_iter().take(index.keys.len()).map(|column| column.ty).collect()
 }
@@ -107,14 +103,6 @@ fn operator_class(ty: &Type) -> Oid {
         Type::Array(_) => Type::AnyArray.oid(),
         other => other.oid(),
     }
-}
-
-fn foreign_key(constraint: &Constraint) -> Option<&ForeignKey> {
-    if let Rule::ForeignKey(key) = &constraint.rule { Some(key) } else { None }
-}
-
-pub(in crate::system) fn timing(constraint: &Constraint) -> Timing {
-    foreign_key(constraint).map_or(Timing::NotDeferrable, |key| key.timing)
 }
 
 fn kind(constraint: &Constraint) -> char {

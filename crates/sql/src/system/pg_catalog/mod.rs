@@ -7,7 +7,6 @@ mod relations;
 mod types;
 mod views;
 
-pub(super) use keys::timing;
 pub(super) use relations::kind;
 
 use super::SystemTable;

@@ -6,9 +6,9 @@ use datafusion::logical_expr::Volatility;
 use crate::catalog::Oid;
 use crate::catalog::oids::{PG_CATALOG, SUPERUSER};
 use crate::system::SystemTable;
-use crate::system::cell::{unless_empty, vector};
 use crate::system::names::{COLLATIONS, collation_of};
 use crate::system::procedures::Procedure;
+use crate::system::rows::{unless_empty, vector};
 use crate::system::table::system_table;
 use crate::system::viewer::Viewer;
 

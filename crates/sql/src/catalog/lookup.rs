@@ -1,4 +1,6 @@
-//! One database at one version: an immutable picture that statements share.
+//! The [`Catalog`] of one database at one version, which statements share, and finding objects in it.
+//!
+//! Invariant: a catalog that a statement holds never changes. An editor changes its own copy.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
@@ -21,13 +23,13 @@ pub struct CatalogVersion {
 #[derive(Clone, Debug)]
 pub struct Catalog {
     pub(super) version: CatalogVersion,
-    pub(super) database: Arc<Database>,
-    pub(super) databases: BTreeMap<Oid, Arc<Database>>,
-    pub(super) roles: BTreeMap<Oid, Arc<Role>>,
-    pub(super) schemas: BTreeMap<Oid, Arc<Schema>>,
-    pub(super) relations: BTreeMap<Oid, Relation>,
+    database: Arc<Database>,
+    databases: BTreeMap<Oid, Arc<Database>>,
+    roles: BTreeMap<Oid, Arc<Role>>,
+    schemas: BTreeMap<Oid, Arc<Schema>>,
+    relations: BTreeMap<Oid, Relation>,
     /// Relations by schema and then by name.
-    pub(super) names: HashMap<Oid, HashMap<String, Oid>>,
+    names: HashMap<Oid, HashMap<String, Oid>>,
     /// For each object, those that refer to it. It is worked out when DDL first asks.
     dependents: OnceLock<Arc<HashMap<Oid, Vec<Object>>>>,
 }

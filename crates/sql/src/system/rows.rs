@@ -45,7 +45,8 @@ impl Rows {
     }
 }
 
-pub(super) trait Cell {
+/// What a column of a system table can be given.
+pub(super) trait Value {
     /// `None` is NULL.
     fn text(&self) -> Option<Cow<'_, str>>;
 
@@ -54,9 +55,9 @@ pub(super) trait Cell {
     }
 }
 
-macro_rules! displayed_cells {
+macro_rules! displayed_values {
     ($($ty:ty),*) => {$(
-        impl Cell for $ty {
+        impl Value for $ty {
             fn text(&self) -> Option<Cow<'_, str>> {
                 Some(self.to_string().into())
             }
@@ -64,11 +65,11 @@ macro_rules! displayed_cells {
     )*};
 }
 
-displayed_cells!(char, i16, i32, i64, u16, u32, u64, usize);
+displayed_values!(char, i16, i32, i64, u16, u32, u64, usize);
 
-macro_rules! string_cells {
+macro_rules! string_values {
     ($($ty:ty),*) => {$(
-        impl Cell for $ty {
+        impl Value for $ty {
             fn text(&self) -> Option<Cow<'_, str>> {
                 Some(Cow::Borrowed(self))
             }
@@ -76,28 +77,28 @@ macro_rules! string_cells {
     )*};
 }
 
-string_cells!(str, String, Cow<'_, str>, Arc<str>);
+string_values!(str, String, Cow<'_, str>, Arc<str>);
 
-impl Cell for bool {
+impl Value for bool {
     fn text(&self) -> Option<Cow<'_, str>> {
         Some(if *self { "t" } else { "f" }.into())
     }
 }
 
-impl<T: Cell + ?Sized> Cell for &T {
+impl<T: Value + ?Sized> Value for &T {
     fn text(&self) -> Option<Cow<'_, str>> {
         T::text(self)
     }
 }
 
-impl<T: Cell> Cell for Option<T> {
+impl<T: Value> Value for Option<T> {
     fn text(&self) -> Option<Cow<'_, str>> {
         self.as_ref()?.text()
     }
 }
 
 /// An array.
-impl<T: Cell> Cell for Vec<T> {
+impl<T: Value> Value for Vec<T> {
     fn text(&self) -> Option<Cow<'_, str>> {
         let quoted = |text: Cow<str>| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
         let elements: Vec<_> = self.iter().map(|element| element.text().map_or("NULL".into(), quoted)).collect();
