@@ -25,8 +25,6 @@ pub use tokens::rewrite;
 /// Syntax that sqlparser's tree has no place for is a call of a function with one of these names.
 ///
 /// Stored views and defaults hold them, so they are part of the stored format.
-///
-/// The stored text of views, defaults and checks holds them, so they are part of the stored format.
 pub mod marker {
     pub const BETWEEN_SYMMETRIC: &str = "between symmetric";
     pub const NEXT_VALUE_FOR: &str = "next value for";
