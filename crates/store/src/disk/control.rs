@@ -12,7 +12,8 @@ use super::{ObjectId, seal, unseal};
 use crate::{Error, Result};
 
 const MAGIC: &[u8] = b"BENNU\0";
-/// Raised by any change to stored bytes. Every format must keep the magic, this number and the checksum in place.
+/// Raised by any change to stored bytes, even a new field in the catalog, which an earlier release would drop.
+/// Every format must keep the magic, this number and the checksum in place.
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

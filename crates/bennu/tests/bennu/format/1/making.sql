@@ -80,8 +80,34 @@ CREATE VIEW home (note text) AS SELECT * FROM pages WHERE path = '/';
 COMMENT ON TABLE shop.orders IS 'Has no key';
 SELECT nextval('shop.tickets');
 
+-- Syntax that is stored in a form of Bennu's own, kinds of index entries, and the fills of added columns.
+CREATE SEQUENCE counted;
+CREATE TABLE marks (
+    a integer, b text, c integer, n bigint DEFAULT NEXT VALUE FOR counted, m bigint DEFAULT nextval('counted') + 100,
+    at timestamptz DEFAULT '2020-01-01 00:00+02', PRIMARY KEY (a, b DESC), CHECK (a BETWEEN SYMMETRIC 9 AND 0)
+);
+CREATE INDEX salted ON marks (m) SALT_BUCKETS = 4;
+CREATE UNIQUE INDEX sparse ON marks (c);
+CREATE UNIQUE INDEX strict ON marks (n) NULLS NOT DISTINCT;
+INSERT INTO marks (a, b, c, n, m) VALUES (1, 'x', NULL, NULL, 10), (2, 'y', NULL, -2, 20), (3, 'z', 7, -3, 30);
+CHECKPOINT;
+ALTER TABLE marks ADD t text DEFAULT 'x', ADD d numeric(5, 2) DEFAULT 1.5, ADD f double precision DEFAULT 0.5,
+    ADD y boolean DEFAULT true, ADD i interval DEFAULT '1 day', ADD l integer[] DEFAULT '{1}';
+CREATE VIEW framed AS
+SELECT a, sum(a) OVER (ORDER BY a / 2 ROWS BETWEEN 2 PRECEDING AND 2 FOLLOWING EXCLUDE CURRENT ROW) AS r,
+       sum(a) OVER (ORDER BY a / 2 ROWS BETWEEN 2 PRECEDING AND 2 FOLLOWING EXCLUDE GROUP) AS g,
+       sum(a) OVER (ORDER BY a / 2 ROWS BETWEEN 2 PRECEDING AND 2 FOLLOWING EXCLUDE TIES) AS t
+FROM marks;
+CREATE VIEW grouped AS
+SELECT a FROM marks JOIN shapes ON shapes.n = a WHERE EXISTS (SELECT FROM pg_class WHERE relname = 'marks')
+GROUP BY DISTINCT ROLLUP (a), ROLLUP (a);
+CREATE VIEW zipped AS SELECT * FROM ROWS FROM (generate_series(1, 2), generate_series(3, 4)) AS z (x, y);
+CREATE VIEW past AS SELECT path, _ts FROM versions('pages') WHERE path = '/';
+CREATE VIEW ranked AS SELECT path, rank FROM pages (content.rank INTEGER) WHERE rank IS NOT NULL;
+
 -- Roles, privileges, tenants and a second database.
 CREATE TABLE notes (tenant text, id integer, body text, PRIMARY KEY (tenant, id)) MULTI_TENANT = true;
+CREATE INDEX by_body ON notes (body);
 INSERT INTO notes VALUES ('acme', 1, 'ours'), ('other', 1, 'theirs');
 CREATE ROLE readers;
 CREATE ROLE app LOGIN PASSWORD 'app' TENANT 'acme';
@@ -106,5 +132,9 @@ CREATE TABLE logged (LIKE types INCLUDING ALL);
 INSERT INTO logged SELECT * FROM types;
 CREATE TABLE brief (k integer PRIMARY KEY);
 DROP TABLE brief;
+CREATE TABLE emptied AS SELECT 1 AS k;
+TRUNCATE emptied;
+INSERT INTO emptied VALUES (2);
 SELECT nextval('shop.tickets');
 CREATE TEMPORARY TABLE scratch (k integer) ON COMMIT DELETE ROWS;
+CREATE TEMPORARY TABLE kept (k integer);
