@@ -29,13 +29,18 @@ pub struct Pipeline {
 }
 
 enum Input {
-    /// Each column's values, from the first row to the last.
-    Values(SchemaRef, Vec<Vec<Compiled>>),
+    Values(SchemaRef, Vec<ValuesColumn>),
     OneRow,
     Table {
         scan: Box<DirectScan>,
         limit: Option<Compiled>,
     },
+}
+
+/// One column of VALUES, from the first row to the last.
+enum ValuesColumn {
+    Constant(ArrayRef),
+    Computed(Vec<Compiled>),
 }
 
 struct Projection {
@@ -54,9 +59,7 @@ impl Pipeline {
                 (Input::OneRow, DFSchema::empty())
             }
             LogicalPlan::Values(values) if is_plain => {
-                let none = DFSchema::empty();
-                let column =
-                    |at: usize| values.values.iter().map(|row| Compiled::new(row[at].clone(), &none).ok()).collect();
+                let column = |at: usize| ValuesColumn::new(values.values.iter().map(|row| &row[at])).ok();
                 let columns = (0..values.schema.fields().len()).map(column).collect::<Option<_>>()?;
                 (Input::Values(nullable(values.schema.as_arrow()), columns), DFSchema::clone(&values.schema))
             }
@@ -72,7 +75,7 @@ impl Pipeline {
         let rows = match &self.input {
             Input::OneRow => ONE_ROW.clone(),
             Input::Values(schema, columns) => {
-                let arrays = columns.iter().map(|cells| values_column(cells, execution)).collect::<Result<_>>()?;
+                let arrays = columns.iter().map(|column| column.evaluate(execution)).collect::<Result<_>>()?;
                 RecordBatch::try_new(schema.clone(), arrays)?
             }
             Input::Table { scan, limit } => {
@@ -116,12 +119,25 @@ fn nullable(schema: &Schema) -> SchemaRef {
     ))
 }
 
-fn values_column(cells: &[Compiled], execution: &Execution) -> Result<ArrayRef> {
-    if let [only] = cells {
-        return only.evaluate(&ONE_ROW, execution);
+impl ValuesColumn {
+    fn new<'a>(cells: impl Iterator<Item = &'a Expr> + Clone) -> Result<Self> {
+        if cells.clone().all(|cell| cell.as_literal().is_some()) {
+            return Ok(Self::Constant(ScalarValue::iter_to_array(cells.filter_map(Expr::as_literal).cloned())?));
+        }
+        let none = DFSchema::empty();
+        cells.map(|cell| Compiled::new(cell.clone(), &none)).collect::<Result<_>>().map(Self::Computed)
     }
-    let values = cells.iter().map(|cell| cell.value(execution)).collect::<Result<Vec<_>>>()?;
-    Ok(ScalarValue::iter_to_array(values)?)
+
+    fn evaluate(&self, execution: &Execution) -> Result<ArrayRef> {
+        match self {
+            Self::Constant(array) => Ok(array.clone()),
+            Self::Computed(cells) if cells.len() == 1 => cells[0].evaluate(&ONE_ROW, execution),
+            Self::Computed(cells) => {
+                let values = cells.iter().map(|cell| cell.value(execution)).collect::<Result<Vec<_>>>()?;
+                Ok(ScalarValue::iter_to_array(values)?)
+            }
+        }
+    }
 }
 
 /// A scan of just the columns that the outputs name, and the schema of its batches.
