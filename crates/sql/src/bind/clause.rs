@@ -16,6 +16,8 @@ pub enum Clause {
     GroupBy,
     Having,
     Filter,
+    /// A window's keys and frame.
+    Window,
     Limit,
     Values,
     Update,
@@ -39,6 +41,7 @@ impl Clause {
             Self::GroupBy => "GROUP BY",
             Self::Having => "HAVING",
             Self::Filter => "FILTER",
+            Self::Window => "window definitions",
             Self::Limit => "LIMIT",
             Self::Values => "VALUES",
             Self::Update => "UPDATE",
@@ -53,7 +56,7 @@ impl Clause {
     }
 
     pub(super) fn allow_aggregate(self) -> Result<()> {
-        if !matches!(self, Self::Select | Self::Having) {
+        if !matches!(self, Self::Select | Self::Having | Self::Window) {
             bail!(GroupingError, "aggregate functions are not allowed in {}", self.name());
         }
         Ok(())
@@ -67,7 +70,7 @@ impl Clause {
     }
 
     pub(super) fn allow_set_function(self) -> Result<()> {
-        if !matches!(self, Self::Select | Self::GroupBy | Self::Values) {
+        if !matches!(self, Self::Select | Self::GroupBy | Self::Values | Self::Window) {
             bail!(FeatureNotSupported, "set-returning functions are not allowed in {}", self.name());
         }
         Ok(())

@@ -7,9 +7,9 @@ use recursive::recursive;
 use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
 
 use super::call::inputs;
-use crate::bind::Binder;
 use crate::bind::marker::{has_subquery, is_window};
 use crate::bind::plan::{contains, replace};
+use crate::bind::{Binder, Clause};
 use crate::optimize::logical::simplify;
 use crate::syntax::dialect::marker;
 use crate::syntax::words::fold;
@@ -20,13 +20,14 @@ impl Binder {
         let mut spec = resolve(window, &self.level().windows)?;
         let mut exclusion = spec.order_by.last().and_then(exclusion);
         spec.order_by.pop_if(|_| exclusion.is_some());
-        let partition = self.values_of(&spec.partition_by)?;
-        let mut order = self.sort_keys(&spec.order_by)?;
-        let keys = partition.iter().chain(order.iter().map(|key| &key.value)).map(|key| &key.expr);
-        if inputs(&call).chain(keys).any(|input| contains(input, is_window)) {
+        // In a clause of their own, or a named window that used itself would be bound without end.
+        let partition = self.in_clause(Clause::Window, |binder| binder.values_of(&spec.partition_by))?;
+        let mut order = self.in_clause(Clause::Window, |binder| binder.sort_keys(&spec.order_by))?;
+        if inputs(&call).any(|input| contains(input, is_window)) {
             bail!(WindowingError, "window function calls cannot be nested");
         }
-        let mut frame = self.frame(spec.window_frame.as_ref(), &mut order)?;
+        let mut frame =
+            self.in_clause(Clause::Window, |binder| binder.frame(spec.window_frame.as_ref(), &mut order))?;
         let mut kept = lit(true);
         if is_backwards(&frame) {
             // DataFusion refuses such a frame. It is empty, except that in a RANGE a NULL key has its peers.
