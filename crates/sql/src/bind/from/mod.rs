@@ -10,7 +10,7 @@ mod table;
 
 use std::sync::Arc;
 
-use bennu_pg::{Error, Result, SortKey};
+use bennu_pg::{Error, Result, SortKey, error};
 use datafusion::common::{JoinType, TableReference};
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScanBuilder, TableSource};
 use recursive::recursive;
@@ -19,7 +19,7 @@ use sqlparser::ast::{self, TableFactor};
 use self::hints::Hints;
 use super::expression::Call;
 use super::plan::one_row;
-use super::{Binder, Clause, Scope, at, refuse};
+use super::{Binder, Clause, Scope, at, at_span, refuse};
 
 /// Rows, and the names that their columns go by.
 #[derive(Clone)]
@@ -89,6 +89,16 @@ impl Binder {
     }
 
     fn item(&mut self, item: &TableFactor, context: Context) -> Result<ScopedPlan> {
+        // sqlparser takes a string for an alias, even an empty one.
+        if let TableFactor::Table { alias: Some(alias), .. }
+        | TableFactor::Function { alias: Some(alias), .. }
+        | TableFactor::UNNEST { alias: Some(alias), .. }
+        | TableFactor::Derived { alias: Some(alias), .. }
+        | TableFactor::NestedJoin { alias: Some(alias), .. } = item
+            && alias.name.quote_style == Some('\'')
+        {
+            return Err(at_span(error!(SyntaxError, "syntax error at or near \"{}\"", alias.name), alias.name.span));
+        }
         self.unplaced_item(item, context).map_err(|error| at(error, item))
     }
 
