@@ -31,10 +31,7 @@ pub struct Pipeline {
 enum Input {
     Values(SchemaRef, Vec<ValuesColumn>),
     OneRow,
-    Table {
-        scan: Box<DirectScan>,
-        limit: Option<Compiled>,
-    },
+    Table { scan: Box<DirectScan>, limit: Option<Compiled> },
 }
 
 /// One column of VALUES, from the first row to the last.

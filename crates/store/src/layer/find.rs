@@ -1,6 +1,7 @@
 //! Finding single keys: newest layer first, and through each run's Bloom filter, so an absent key reads no block.
 
 use arrow::array::ArrayRef;
+use smallvec::SmallVec;
 
 use super::{BlockRows, Layer, MemoryRow, Place, Reader, Run, Section, Selection, Stack};
 use crate::column::{KeyHash, Summary};
@@ -55,12 +56,12 @@ impl Stack {
         sought: impl Iterator<Item = (&'a (&'a [u8], KeyHash), &'a mut Found)>,
         reader: &Reader,
     ) -> Result<()> {
+        // Probes with nothing between them wait for memory together.
+        let probed: SmallVec<[_; 1]> =
+            sought.map(|(&(key, hash), found)| (key, found, run.may_contain(hash))).collect();
         let mut last: Option<Place> = None;
-        for (&(key, hash), found) in sought {
+        for (key, found, _) in probed.into_iter().filter(|(.., may_be_there)| *may_be_there) {
             if !last.as_mut().is_some_and(|place| place.step_to(key)) {
-                if !run.may_contain(hash) {
-                    continue;
-                }
                 last = run.locate(Section::Current, key, self.spec(), reader)?;
             }
             *found = match &last {
