@@ -75,7 +75,10 @@ async fn of_two_skewed_writers_that_commit_together_one_fails() {
             read_range(transaction, 0, 2).await;
             put(transaction, &[(key, round)]).await.unwrap();
         }
-        assert!(matches!(futures::join!(commit(&first), commit(&second)), (Ok(()), Err(Error::NotSerializable))));
+        let outcomes = futures::join!(commit(&first), commit(&second));
+        let one_failed =
+            matches!(outcomes, (Ok(()), Err(Error::NotSerializable)) | (Err(Error::NotSerializable), Ok(())));
+        assert!(one_failed, "{outcomes:?}");
     }
 }
 
