@@ -141,7 +141,7 @@ impl Shared {
             let owes_sync = outcome.is_ok() && written.synced_record < written.last_record;
             sync_due = owes_sync.then(|| sync_due.unwrap_or_else(|| Instant::now() + DEFERRAL));
             MutexGuard::unlock_fair(written);
-            self.answer_group(group, &outcome);
+            group.answer(&outcome);
         }
     }
 
@@ -164,7 +164,7 @@ impl Shared {
     fn finish_group(&self, (group, snapshot): (Group, Snapshot), written: &mut Written) {
         if !group.committers.is_empty() {
             let outcome = self.write_group(&group, snapshot, true, written);
-            self.answer_group(group, &outcome);
+            group.answer(&outcome);
         }
     }
 
@@ -188,12 +188,5 @@ impl Shared {
             self.log.published.store(Arc::new(snapshot));
         }
         Ok(())
-    }
-
-    fn answer_group(&self, group: Group, outcome: &Result<()>) {
-        group.committers.into_iter().for_each(|committer| committer.answer(outcome.clone()));
-        if group.needs_checkpoint {
-            self.upkeep.wake_flusher();
-        }
     }
 }

@@ -58,7 +58,6 @@ pub(super) struct Group {
     pub encoded_commits: Vec<u8>,
     pub committers: Vec<Committer>,
     pub dropped_counters: Vec<CounterId>,
-    pub needs_checkpoint: bool,
 }
 
 impl Staged {
@@ -82,6 +81,12 @@ impl Staged {
     fn moves_runs(&self, change: &Change) -> bool {
         let has_runs = || self.snapshot.table(change.table).is_ok_and(|table| table.runs().next().is_some());
         !change.runs.is_empty() || change.storage != Storage::Kept && has_runs()
+    }
+}
+
+impl Group {
+    pub fn answer(self, outcome: &Result<()>) {
+        self.committers.into_iter().for_each(|committer| committer.answer(outcome.clone()));
     }
 }
 
@@ -129,9 +134,12 @@ impl Shared {
         }
         staged.group.committers.push(committer);
         staged.group.dropped_counters.extend(dropped_counters);
-        staged.group.needs_checkpoint |= staged.backlog.needs_checkpoint(self.options.memstore_bytes);
+        let needs_checkpoint = staged.backlog.needs_checkpoint(self.options.memstore_bytes);
         drop(staged);
         self.log.has_group.notify_one();
+        if needs_checkpoint {
+            self.upkeep.wake_flusher();
+        }
     }
 
     fn admit(&self, staged: &mut Staged, changes: Vec<Change>, reads: Option<Arc<ReadSet>>) -> Result<()> {

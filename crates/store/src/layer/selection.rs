@@ -89,8 +89,8 @@ impl BlockRows {
         let (stamps, histories) = (whole(Part::Stamp)?, whole(Part::History)?);
         let (stamps, histories) = (stamps.as_primitive::<Int64Type>(), histories.as_binary_view());
         // A run that one commit published has no array of its times, and would have to make one.
-        let commits = self.run.committed().map_or_else(|| whole(Part::Commit), |commit| Ok(time_array([commit])))?;
-        let commits = commits.as_primitive::<Int64Type>().values();
+        let commits = self.run.committed().is_none().then(|| whole(Part::Commit)).transpose()?;
+        let commits = commits.as_ref().map_or(&[][..], |commits| commits.as_primitive::<Int64Type>().values());
         let arrays =
             spec.columns.iter().map(|column| wanted(column.id).then(|| whole(Part::Column(column.id))).transpose());
         let arrays = arrays.collect::<Result<Vec<_>>>()?;

@@ -11,8 +11,7 @@ use super::pattern::StoredPattern;
 use super::{
     Cursor, Field, KeySet, Order, Plan, ReadMode, ScanRequest, Shape, TableStatistics, estimate, schema_of, to_batch,
 };
-use crate::column::KeyHash;
-use crate::column::Summary;
+use crate::column::{KeyHash, Summary};
 use crate::commit::ReadSet;
 use crate::layer::{Chunk, Stack, Window};
 use crate::rowkey::Span;

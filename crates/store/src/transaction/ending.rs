@@ -68,23 +68,25 @@ impl Drop for Inner {
 }
 
 /// Stages a small commit in place, and leaves one that may wait to a thread that can, with its share of memory.
-fn submit(own: OwnWrites, share: Share, mut submission: Submission, store: &Store) {
+fn submit(own: OwnWrites, share: Share, submission: Submission, store: &Store) {
     let is_small = own.tables().all(|(id, table)| table.runs.is_empty() && !is_large(&own, id, store.shared()))
         && own.tables().map(|(_, table)| table.memstore.bytes()).sum::<usize>() <= STAGED_IN_PLACE_BYTES_MAX;
-    if is_small {
-        let Some(put_off) = store.shared().try_stage(Submission { changes: own.changes(), ..submission }) else {
-            return;
-        };
-        submission = put_off;
+    if !is_small {
+        drop(store.blocking(move |shared| {
+            match write_runs(own, shared) {
+                Ok(own) => shared.stage(Submission { changes: own.changes(), ..submission }),
+                Err(error) => submission.committer.answer(Err(error)),
+            }
+            drop(share);
+            Ok(())
+        }));
+    } else if let Some(submission) = store.shared().try_stage(Submission { changes: own.changes(), ..submission }) {
+        drop(store.blocking(move |shared| {
+            shared.stage(submission);
+            drop(share);
+            Ok(())
+        }));
     }
-    drop(store.blocking(move |shared| {
-        match write_runs(own, shared) {
-            Ok(own) => shared.stage(Submission { changes: own.changes(), ..submission }),
-            Err(error) => submission.committer.answer(Err(error)),
-        }
-        drop(share);
-        Ok(())
-    }));
 }
 
 fn is_large(own: &OwnWrites, id: TableId, shared: &Shared) -> bool {
